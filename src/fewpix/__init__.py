@@ -1,0 +1,46 @@
+"""Build an image classifier from a few examples or class names, and label folders of photos.
+
+    birds = fewpix.fit("examples/")
+    for row in birds.predict("photos/"):
+        print(row.path, row.label, row.confidence)
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# These libraries report usage unless told otherwise before their first import. Child processes inherit this.
+TELEMETRY_OFF = {
+    "OPENVINO_TELEMETRY_OPTOUT": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
+os.environ.update(TELEMETRY_OFF)
+
+if TYPE_CHECKING:
+    from fewpix.classifier.classifier import Classifier, Row, load
+    from fewpix.classifier.evaluation import Evaluation
+    from fewpix.classifier.fitting import fit
+    from fewpix.classifier.suggest import suggest
+    from fewpix.errors import FewpixError
+
+__version__ = "0.1.0"
+__all__ = ["Classifier", "Evaluation", "FewpixError", "Row", "fit", "load", "suggest"]
+
+_HOMES = {
+    "Classifier": "classifier.classifier",
+    "Evaluation": "classifier.evaluation",
+    "FewpixError": "errors",
+    "Row": "classifier.classifier",
+    "fit": "classifier.fitting",
+    "load": "classifier.classifier",
+    "suggest": "classifier.suggest",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, which keeps `fewpix --help` quick."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fewpix' has no attribute '{name}'")
+    return getattr(import_module(f"fewpix.{_HOMES[name]}"), name)

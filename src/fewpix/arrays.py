@@ -1,0 +1,35 @@
+"""Small NumPy operations that every layer shares. All of them work along the last axis."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def unit(rows: Array) -> Array:
+    """Rows of length one, in at least single precision. A row of zeros stays as it is."""
+    rows = rows.astype(np.promote_types(rows.dtype, np.float32), copy=False)
+    return rows / np.maximum(np.sqrt(np.einsum("...i,...i", rows, rows)), 1e-12)[..., None]
+
+
+def softmax(logits: Array) -> Array:
+    raised = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return raised / raised.sum(axis=-1, keepdims=True)
+
+
+def one_hot(labels: Array, count: int) -> Array:
+    return (labels[..., None] == np.arange(count)).astype(np.float32)
+
+
+def class_means(rows: Array, labels: Array, count: int) -> Array:
+    """`(count, width)`; a class without rows gets zeros."""
+    members = one_hot(labels, count).T
+    return members @ rows / np.maximum(members.sum(axis=1, keepdims=True), 1)
+
+
+def margin(scores: Array) -> Array:
+    """How far the best score lies above the second."""
+    top = np.partition(scores, -2, axis=-1)
+    return top[..., -1] - top[..., -2]

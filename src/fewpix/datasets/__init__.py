@@ -1,0 +1,1 @@
+"""Reading what users and benchmarks say about photos: classes, labels, descriptions and boxes."""

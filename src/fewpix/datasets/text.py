@@ -1,0 +1,48 @@
+"""Reading users' text and JSON files, with errors that name the file and the place."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from fewpix.errors import FewpixError
+from fewpix.files import StrPath
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+T = TypeVar("T")
+
+_FORMULA = re.compile(r"'*[=+\-@＝＋－＠\t\r\n]")
+
+
+def read_text(path: StrPath, errors: str = "strict") -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig", errors=errors)
+    except UnicodeDecodeError:
+        raise not_utf8(path) from None
+    except OSError as error:
+        raise FewpixError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def not_utf8(path: StrPath) -> FewpixError:
+    return FewpixError(f"{path} is not UTF-8 text. Save it again as UTF-8 (in a spreadsheet: 'CSV UTF-8').")
+
+
+def read_json(path: StrPath, shape: "TypeAdapter[T]", what: str) -> T:
+    from pydantic import ValidationError
+
+    try:
+        return shape.validate_json(read_text(path))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = f" at {'/'.join(map(str, first['loc']))}" if first["loc"] else ""
+        raise FewpixError(f"{path} is not {what}{place}: {first['msg']}. Mend the file there.") from None
+
+
+def protect_cell(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def restore_cell(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text

@@ -1,0 +1,1 @@
+"""Finding photos and turning them into pixels."""

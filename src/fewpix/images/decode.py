@@ -1,0 +1,137 @@
+"""A photo's content to an upright RGB picture, no larger than its use needs."""
+
+import io
+import math
+import threading
+from contextlib import nullcontext
+from functools import cache
+from importlib.util import find_spec
+from typing import BinaryIO
+
+import numpy as np
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+from fewpix.errors import install_hint
+from fewpix.images import colour
+from fewpix.images.photo import Box, Content, Photo, UnreadableError
+
+MAX_PIXELS = 300_000_000
+_LARGE_PIXELS = 40_000_000
+_one_large_picture = threading.Lock()  # each takes hundreds of megabytes
+_HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+@cache
+def _formats() -> list[str]:
+    """A fixed list: Pillow's others include some that start outside programs."""
+    if Image.MAX_IMAGE_PIXELS is not None:  # its default refuses a 200 MP phone photo
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    formats = ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM"]
+    if find_spec("pillow_heif"):
+        import pillow_heif
+
+        pillow_heif.register_heif_opener()
+        formats.append("HEIF")
+    return formats
+
+
+def _open(file: BinaryIO) -> ImageFile.ImageFile:
+    too_large = UnreadableError(f"declares more than the limit of {MAX_PIXELS // 10**6} megapixels")
+    try:
+        image = Image.open(file, formats=_formats())
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except UnidentifiedImageError:
+        file.seek(0)
+        if file.read(12)[4:] in _HEIC_BRANDS and "HEIF" not in _formats():
+            raise UnreadableError(f"HEIC needs the 'heic' extra. {install_hint('heic')}") from None
+        raise
+    if image.width * image.height > MAX_PIXELS:
+        raise too_large
+    return image
+
+
+def is_picture(path: str) -> bool:
+    """Whether a file starts like a picture, whatever its name."""
+    try:
+        with open(path, "rb") as file:
+            _open(file)
+    except UnreadableError:
+        return True
+    except Exception:
+        return False
+    return True
+
+
+def decode(content: Content, side: int, box: Box | None = None) -> Image.Image:
+    """The picture, or its crop. A large one may come back reduced, but with `side` pixels or more each way."""
+    try:
+        if isinstance(content, np.ndarray):
+            return _finish(colour.from_array(content), side, box, None)
+        if isinstance(content, Image.Image):
+            return _finish(content, side, box, None)
+        image = _open(io.BytesIO(content))
+        size = image.size
+        wanted = side if box is None else math.ceil(side / _narrowest_share(box, size))
+        image.draft(None, (wanted, wanted))
+        with _one_large_picture if image.width * image.height > _LARGE_PIXELS else nullcontext():
+            return _finish(colour.with_low_bytes(image, content), side, box, size if size != image.size else None)
+    except UnreadableError:
+        raise
+    except UnidentifiedImageError:
+        raise UnreadableError("not a picture in a supported format" if content else "empty file") from None
+    except Exception as error:  # Pillow's decoders raise many types on damaged files
+        raise UnreadableError(f"damaged picture: {error}") from None
+
+
+def _narrowest_share(box: Box, size: tuple[int, int]) -> float:
+    width, height = box.frame or (max(size), max(size))
+    return min(max(min((box.right - box.left) / width, (box.bottom - box.top) / height), 1e-3), 1.0)
+
+
+def _finish(image: Image.Image, side: int, box: Box | None, full_size: tuple[int, int] | None) -> Image.Image:
+    image.load()
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    width, height = full_size or image.size
+    image = colour.to_rgb(image)
+    if box and _measured_as_stored(box, orientation, (width, height)):
+        image, box = _crop(image, box, (width, height)), None
+    if box is None and (factor := min(image.size) // (2 * side)) > 1:
+        image = image.reduce(factor)
+    if orientation in _TURNS:
+        image = image.transpose(_TURNS[orientation])
+        width, height = (height, width) if orientation > 4 else (width, height)
+    return _crop(image, box, (width, height)) if box else image
+
+
+def _measured_as_stored(box: Box, orientation: int, stored: tuple[int, int]) -> bool:
+    sideways = orientation in (5, 6, 7, 8) and stored[0] != stored[1]
+    return orientation in box.stored_for or (sideways and box.frame == stored)
+
+
+def _crop(image: Image.Image, box: Box, full_size: tuple[int, int]) -> Image.Image:
+    across, down = (now / then for now, then in zip(image.size, box.frame or full_size, strict=True))
+    left, right = (min(max(round(edge * across), 0), image.width) for edge in (box.left, box.right))
+    top, bottom = (min(max(round(edge * down), 0), image.height) for edge in (box.top, box.bottom))
+    if left >= right or top >= bottom:
+        raise UnreadableError("the box is empty or lies outside the picture")
+    return image.crop((left, top, right, bottom))
+
+
+def thumbnail(photo: Photo, side: int) -> bytes:
+    """An upright JPEG without metadata, at most `side` pixels each way."""
+    image = decode(photo.read(), side, photo.box).copy()
+    image.thumbnail((side, side))
+    image.info.clear()
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=88)
+    return buffer.getvalue()

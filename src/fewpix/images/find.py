@@ -1,0 +1,119 @@
+"""Turning what a user points at (folders, files, pictures in memory) into a stream of photos."""
+
+import os
+import random
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from fewpix.errors import FewpixError
+from fewpix.files import StrPath
+from fewpix.images.decode import is_picture
+from fewpix.images.photo import Content, Photo
+
+Source = StrPath | Content | Photo
+Sources = Source | Iterable[Source]
+
+PHOTO_SUFFIXES = frozenset(
+    {"jpg", "jpeg", "jpe", "jfif", "png", "webp", "avif", "tif", "tiff", "bmp", "gif", "heic", "heif", "hif", "jp2"}
+)
+# These go by name alone, since a RAW file or a video's thumbnail would pass for a picture.
+_LEFT_OUT = {
+    "videos": "mp4 mov avi mkv m4v mts m2ts mpg mpeg wmv webm 3gp lrv",
+    "RAW files": "cr2 cr3 crw nef nrw arw sr2 srf dng raf orf rw2 pef srw x3f raw 3fr iiq rwl erf",
+    "sidecars": "xmp aae thm pp3 dop",
+}
+_KIND_OF_SUFFIX = {suffix: kind for kind, suffixes in _LEFT_OUT.items() for suffix in suffixes.split()}
+_CLUTTER = frozenset({"thumbs.db", "desktop.ini", "@eadir", "__macosx", "$recycle.bin", "system volume information"})
+
+
+def is_clutter(name: str) -> bool:
+    """Hidden files, and what operating systems and network drives leave in folders."""
+    return name.startswith(".") or name.lower() in _CLUTTER
+
+
+def suffix(path: str) -> str:
+    return os.path.splitext(path)[1][1:].lower()
+
+
+class Finder:
+    """Photos in a fixed order, each once. `left_out` counts the other files of the latest pass, by kind."""
+
+    def __init__(self, sources: Sources) -> None:
+        single = isinstance(sources, str | os.PathLike | bytes | Image.Image | Photo) or (
+            isinstance(sources, np.ndarray) and sources.dtype.kind not in "OU" and sources.ndim < 4
+        )
+        self._sources: Iterable[Source] = [sources] if single else sources  # type: ignore[assignment,list-item]
+        self.left_out: Counter[str] = Counter()
+        if single and isinstance(sources, str | os.PathLike) and not os.path.lexists(sources):
+            raise FewpixError(f"{os.fspath(sources)} does not exist. Give a photo or a folder of photos.")
+
+    def __iter__(self) -> Iterator[Photo]:
+        self.left_out.clear()
+        walked: set[str] = set()
+        named: set[tuple[str, str]] = set()
+        for position, source in enumerate(self._sources):
+            if isinstance(source, Photo):
+                yield source
+            elif isinstance(source, bytes | Image.Image | np.ndarray):
+                yield Photo(f"<image {position}>", source)
+            elif not isinstance(source, str | os.PathLike):
+                raise FewpixError(f"Expected a path, PIL image, array or bytes, not {type(source).__name__}.")
+            elif os.path.isdir(path := os.fspath(source)):
+                yield from self._walk(path, Path(path).resolve(), walked, named)
+            else:
+                place = (os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+                if place not in named and place[0] not in walked:
+                    named.add(place)
+                    if self._is_photo(path):
+                        yield Photo(path)
+
+    def count(self) -> int:
+        """The number of photos, by a pass of its own; 0 for a stream that can be read only once."""
+        return 0 if isinstance(self._sources, Iterator) else sum(1 for _ in Finder(self._sources))
+
+    def sample(self, size: int, seed: int) -> tuple[list[Photo], int]:
+        """Up to `size` photos drawn evenly from all of them, and how many there are."""
+        chance, chosen, total = random.Random(seed), [], 0
+        for total, photo in enumerate(self, 1):
+            if total <= size:
+                chosen.append(photo)
+            elif (slot := chance.randrange(total)) < size:
+                chosen[slot] = photo
+        return chosen, total
+
+    def _is_photo(self, path: str) -> bool:
+        if suffix(path) in PHOTO_SUFFIXES or not os.path.exists(path):
+            return True
+        kind = _KIND_OF_SUFFIX.get(suffix(path))
+        if kind is None and os.path.isfile(path) and is_picture(path):
+            return True
+        self.left_out[kind or "other files"] += 1
+        return False
+
+    def _walk(self, folder: str, root: Path, walked: set[str], named: set[tuple[str, str]]) -> Iterator[Photo]:
+        real = os.path.realpath(folder)
+        if real in walked:
+            return
+        walked.add(real)
+        try:
+            with os.scandir(folder) as entries:
+                names = sorted((entry.name, os.path.isdir(entry)) for entry in entries if not is_clutter(entry.name))
+        except OSError as error:
+            yield Photo(folder, problem=f"cannot list this folder: {error.strerror}")
+            return
+        for name, is_folder in names:
+            path = os.path.join(folder, name)
+            if not is_folder:
+                if (real, name) not in named and self._is_photo(path):
+                    yield Photo(path)
+            elif not (os.path.islink(path) and _overlaps(Path(path).resolve(), root)):
+                yield from self._walk(path, root, walked, named)
+
+
+def _overlaps(target: Path, root: Path) -> bool:
+    """A link into the tree repeats its photos, and one to a folder above it brings in the neighbours."""
+    return target.is_relative_to(root) or root.is_relative_to(target)

@@ -1,0 +1,47 @@
+"""Bounded, ordered work on threads. Pillow, hashlib, SQLite and OpenVINO all release the interpreter lock."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from itertools import islice
+from typing import TypeVar
+
+from fewpix.errors import FewpixError
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+
+@cache
+def cores() -> int:
+    """The cores that this process may use, given its affinity, its container's quota and `FEWPIX_THREADS`."""
+    if chosen := os.environ.get("FEWPIX_THREADS"):
+        if not chosen.isdecimal() or int(chosen) < 1:
+            raise FewpixError(f"FEWPIX_THREADS is {chosen!r}. Set it to a whole number above 0.")
+        return int(chosen)
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+def batched(items: Iterable[A], size: int) -> Iterator[list[A]]:
+    source = iter(items)
+    while batch := list(islice(source, size)):
+        yield batch
+
+
+def thread_map(function: Callable[[A], B], items: Iterable[A], workers: int, ahead: int) -> Iterator[B]:
+    """`map` on threads, holding at most `ahead` results, so that memory does not grow with the input."""
+    pool = ThreadPoolExecutor(workers)
+    pending: deque[Future[B]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) >= ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
