@@ -1,5 +1,6 @@
 """Small NumPy operations that every layer shares. All of them work along the last axis."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -33,3 +34,9 @@ def margin(scores: Array) -> Array:
     """How far the best score lies above the second."""
     top = np.partition(scores, -2, axis=-1)
     return top[..., -1] - top[..., -2]
+
+
+def in_chunks(function: Callable[[Array], Array], features: Array, size: int = 2048) -> Array:
+    """`function` of the rows in single precision, a chunk at a time to bound the memory."""
+    starts = range(0, max(len(features), 1), size)
+    return np.concatenate([function(features[start : start + size].astype(np.float32)) for start in starts])

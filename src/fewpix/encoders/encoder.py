@@ -55,12 +55,8 @@ class Encoder:
 
     def images(self, photos: Sequence[Photo], title: str = "Encoding", summary: Summary | None = None) -> Array:
         """`(len(photos), width)` for photos that must all be readable."""
-        rows = []
-        for done in track(self.stream(photos, summary=summary), title, len(photos)):
-            if done.features is None:
-                raise FewpixError(f"Cannot read {done.photo.path}: {done.error}. Replace or remove it.")
-            rows.append(done.features)
-        return self.stack(rows)
+        encoded = track(self.stream(photos, summary=summary), title, len(photos))
+        return self.stack([item.required() for item in encoded])
 
     def stack(self, rows: Sequence[Array]) -> Array:
         return np.stack(rows) if len(rows) else np.zeros((0, self.layout.width), np.float16)

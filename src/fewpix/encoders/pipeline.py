@@ -11,6 +11,7 @@ import numpy as np
 from fewpix.arrays import Array
 from fewpix.encoders.backend import Backend, Summary
 from fewpix.encoders.cache import FeatureCache, Stored
+from fewpix.errors import FewpixError
 from fewpix.images.decode import decode
 from fewpix.images.photo import Content, Photo, UnreadableError, digest
 from fewpix.images.resize import Resize
@@ -40,6 +41,11 @@ class Encoded:
     error: str | None = None
     key: bytes = b""  # equal for equal pictures
     pixels: Array | None = None  # only while it waits for the backend
+
+    def required(self) -> Array:
+        if self.features is None:
+            raise FewpixError(f"Cannot read {self.photo.path}: {self.error}. Replace or remove it.")
+        return self.features
 
 
 @dataclass(frozen=True)

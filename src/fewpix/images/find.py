@@ -75,15 +75,15 @@ class Finder:
         """The number of photos, by a pass of its own; 0 for a stream that can be read only once."""
         return 0 if isinstance(self._sources, Iterator) else sum(1 for _ in Finder(self._sources))
 
-    def sample(self, size: int, seed: int) -> tuple[list[Photo], int]:
-        """Up to `size` photos drawn evenly from all of them, and how many there are."""
-        chance, chosen, total = random.Random(seed), [], 0
+    def sample(self, size: int, seed: int) -> list[Photo]:
+        """Up to `size` photos drawn evenly from all of them."""
+        chance, chosen = random.Random(seed), []
         for total, photo in enumerate(self, 1):
             if total <= size:
                 chosen.append(photo)
             elif (slot := chance.randrange(total)) < size:
                 chosen[slot] = photo
-        return chosen, total
+        return chosen
 
     def _is_photo(self, path: str) -> bool:
         if suffix(path) in PHOTO_SUFFIXES or not os.path.exists(path):

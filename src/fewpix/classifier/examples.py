@@ -1,0 +1,66 @@
+"""Encoding the photos that a classifier learns from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewpix.arrays import Array
+from fewpix.datasets.labelled import Labelled
+from fewpix.encoders.encoder import Encoder
+from fewpix.encoders.pipeline import Encoded
+from fewpix.errors import FewpixError
+from fewpix.images.find import Finder
+from fewpix.progress import track
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The readable examples. A picture filed twice in one class counts once; in two classes, it stays in both."""
+
+    labelled: Labelled
+    features: Array
+    keys: frozenset[bytes]
+    duplicates: list[tuple[str, str]]
+    unreadable: list[tuple[str, str]]
+
+    @classmethod
+    def of(cls, encoder: Encoder, labelled: Labelled, encoded: Iterable[Encoded]) -> "Examples":
+        kept: dict[tuple[bytes, int], tuple[int, Array]] = {}
+        first_paths: dict[bytes, str] = {}
+        duplicates, unreadable = [], []
+        for position, (item, label) in enumerate(zip(encoded, labelled.labels, strict=True)):
+            if item.features is None:
+                unreadable.append((item.photo.path, item.error or ""))
+                continue
+            if item.key in first_paths:
+                duplicates.append((first_paths[item.key], item.photo.path))
+            first_paths.setdefault(item.key, item.photo.path)
+            kept.setdefault((item.key, label), (position, item.features))
+        if lost := set(labelled.labels) - {label for _, label in kept}:
+            path = labelled.photos[labelled.labels.index(min(lost))].path
+            raise FewpixError(
+                f"No readable example of '{labelled.classes[min(lost)]}' ({path}: {dict(unreadable)[path]}). "
+                "Add a photo or remove the class."
+            )
+        features = encoder.stack([row for _, row in kept.values()])
+        return cls(labelled.take([i for i, _ in kept.values()]), features, frozenset(first_paths), duplicates, unreadable)
+
+
+def encode_examples(encoder: Encoder, labelled: Labelled) -> Examples:
+    return Examples.of(encoder, labelled, track(encoder.stream(labelled.photos), "Examples", len(labelled.photos)))
+
+
+def sample_size(classes: int) -> int:
+    return int(np.clip(8 * classes, 500, 2000))
+
+
+def distinct(encoded: Iterable[Encoded], known: frozenset[bytes] = frozenset()) -> list[Encoded]:
+    """The readable photos, without copies of one another or of the `known` ones."""
+    return list({item.key: item for item in encoded if item.features is not None and item.key not in known}.values())
+
+
+def sample_unlabelled(encoder: Encoder, finder: Finder, examples: Examples, seed: int) -> Array:
+    photos = finder.sample(sample_size(len(examples.labelled.classes)), seed)
+    encoded = track(encoder.stream(photos), "Sampling photos", len(photos))
+    return encoder.stack([item.required() for item in distinct(encoded, examples.keys)])

@@ -1,0 +1,111 @@
+"""Teaching early exits with the full classifier's answers, and keeping them within one budget for lost accuracy."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from fewpix.arrays import Array, margin, one_hot
+from fewpix.classifier.calibration import fit_temperature
+from fewpix.classifier.exits import Exit
+from fewpix.classifier.model import Model
+from fewpix.encoders.layout import Layout
+from fewpix.methods.auto import usual_temperature
+from fewpix.methods.ridge import Ridge, spread_evenly, standardising
+
+MIN_PHOTOS = 100
+BUDGET = 0.004  # the expected loss of accuracy from all exits together
+_MAX_EXAMPLES = 1000
+_NOISE = 0.03
+_UNUSUAL = 0.02  # the share of the checked photos, at the edge of each test, that count as unlike the rest
+_LEAST_SHARE = 0.03  # an exit that takes fewer photos does not repay its own arithmetic
+_LEAST_SAVING = 1.1
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One exit, and how it does on each photo when that photo is left out."""
+
+    exit: Exit
+    depth: float
+    usual: Array
+    margins: Array
+    losses: Array
+    curve: tuple[float, float]  # the expected loss is expit(curve[0] − curve[1] · margin)
+
+    def least_margin(self, risk: float) -> float:
+        return max((self.curve[0] - float(logit(risk))) / self.curve[1], 0.0)
+
+
+def plan_exits(model: Model, layout: Layout, examples: Array, labels: Array, photos: Array) -> tuple[Model, float]:
+    """The model with the exits that pay, and by what factor they cut the arithmetic on `photos`."""
+    if len(photos) < MIN_PHOTOS or layout.stages < 2:
+        return model, 1.0
+    rows = np.concatenate([photos, examples[spread_evenly(labels, _MAX_EXAMPLES)]])
+    verdict = model.judge(rows)
+    trials = [_teach(layout, stage, rows, verdict.probabilities, verdict.familiarity) for stage in range(layout.stages - 1)]
+    while trials:
+        risks = [risk for risk in np.geomspace(1e-4, 0.2, 40) if _cascade(trials, risk, len(photos))[1] <= BUDGET]
+        if not risks:
+            break
+        shares = _cascade(trials, max(risks), len(photos))[0]
+        if min(shares) < _LEAST_SHARE:
+            del trials[int(np.argmin(shares))]
+            continue
+        saving = 1 / (1 - sum(share * (1 - trial.depth) for share, trial in zip(shares, trials, strict=True)))
+        if saving < _LEAST_SAVING:
+            break
+        exits = tuple(replace(trial.exit, least_margin=trial.least_margin(max(risks))) for trial in trials)
+        return replace(model, exits=exits), saving
+    return model, 1.0
+
+
+def _teach(layout: Layout, stage: int, rows: Array, probabilities: Array, familiarity: Array) -> _Trial:
+    classes, best = probabilities.shape[1], probabilities.argmax(1)
+    lens = standardising(layout.stage(stage), rows)
+    ridge = Ridge([(lens, 1.0)], rows, np.full(len(rows), _NOISE), best)
+    # Small classes get taller targets, as in `auto`, so that a common class does not swallow a rare one.
+    counts = one_hot(best, classes).sum(0) + 1
+    heights = (np.average(counts, weights=counts) / counts) ** 0.25
+    kernel, left_out = ridge.solve(np.column_stack([probabilities * heights - 1 / classes, familiarity]))
+    scores, guessed = left_out[:, :-1], left_out[:, -1]
+    similarity = (ridge.gram - np.eye(len(rows), dtype=np.float32)).max(1)
+    each = Exit(lens.stop, kernel, 1.0, 0.0, 0.0, float(np.quantile(similarity, _UNUSUAL)), 0.0)
+    deviation = each.deviation(rows.astype(np.float32))
+    each = replace(
+        each,
+        least_familiarity=float(1.5 * np.std(guessed - familiarity)),
+        most_deviation=float(np.quantile(deviation, 1 - _UNUSUAL)),
+        temperature=fit_temperature(scores, probabilities, usual_temperature(classes), 1.0),
+    )
+    # Where the two disagree, the full classifier's probabilities say how much accuracy is likely lost.
+    losses = probabilities.max(1) - probabilities[np.arange(len(rows)), scores.argmax(1)]
+    losses = np.where(familiarity < 0, np.maximum(losses, 0.5), losses)
+    usual, margins = each.usual(guessed, similarity, deviation), margin(scores)
+    return _Trial(each, (stage + 1) / layout.stages, usual, margins, losses, _loss_curve(margins[usual], losses[usual]))
+
+
+def _loss_curve(margins: Array, losses: Array) -> tuple[float, float]:
+    """A logistic fit. Two made-up points keep it cautious when the sample happens to hold no disagreement."""
+    margins, losses = np.append(margins, [0, np.quantile(margins, 0.1) if len(margins) else 1]), np.append(losses, [1, 0.5])
+
+    def misfit(curve: Array) -> float:
+        odds = curve[0] - curve[1] * margins
+        return float((np.logaddexp(0, odds) - losses * odds).sum())
+
+    height, slope = minimize(misfit, [0.0, 5.0], bounds=[(-3, 5), (0.5, 60)]).x
+    return float(height), float(slope)
+
+
+def _cascade(trials: list[_Trial], risk: float, photos: int) -> tuple[list[float], float]:
+    """Each exit's share of the unlabelled photos, and the loss on them: the larger of the seen and the expected."""
+    staying, shares, seen, expected = np.ones(photos, bool), [], 0.0, 0.0
+    for trial in trials:
+        margins = trial.margins[:photos]
+        leaving = staying & trial.usual[:photos] & (margins >= trial.least_margin(risk))
+        staying &= ~leaving
+        shares.append(float(leaving.mean()))
+        seen += trial.losses[:photos][leaving].sum()
+        expected += expit(trial.curve[0] - trial.curve[1] * margins[leaving]).sum()
+    return shares, max(seen, expected) / photos
