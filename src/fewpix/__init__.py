@@ -1,8 +1,8 @@
 """Build an image classifier from a few examples or class names, and label folders of photos.
 
-    birds = fewpix.fit("examples/")
-    for row in birds.predict("photos/"):
-        print(row.path, row.label, row.confidence)
+birds = fewpix.fit("examples/")
+for row in birds.predict("photos/"):
+    print(row.path, row.label, row.confidence)
 """
 
 import os

@@ -1,7 +1,7 @@
 """A fitted classifier, as users hold it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -59,6 +59,10 @@ class Classifier:
     @property
     def encoder(self) -> Encoder:
         return open_encoder(self.encoder_name, self.encoder_revision)
+
+    def exact(self) -> "Classifier":
+        """The same classifier without its early exits."""
+        return replace(self, model=replace(self.model, exits=()))
 
     def predict(self, photos: Sources, *, top: int = 1, nearest: int = 0) -> Iterator[Row]:
         """One row for each photo, as it is ready. `top` counts the label and its runners-up."""

@@ -54,7 +54,12 @@ class Evaluation:
     @property
     def per_class(self) -> dict[str, dict[str, Any]]:
         """A figure with nothing to count is `None`."""
-        counts = zip(self.confusion.diagonal().tolist(), self.confusion.sum(1).tolist(), self.confusion.sum(0).tolist(), strict=True)
+        counts = zip(
+            self.confusion.diagonal().tolist(),
+            self.confusion.sum(1).tolist(),
+            self.confusion.sum(0).tolist(),
+            strict=True,
+        )
         return {
             name: {
                 "count": true,
@@ -71,7 +76,9 @@ class Evaluation:
         for answer in self.answers:
             if answer.group is not None:
                 found.setdefault(answer.group, []).append(answer.true == answer.row.label)
-        return {name: {"count": len(right), "accuracy": sum(right) / len(right)} for name, right in sorted(found.items())}
+        return {
+            name: {"count": len(right), "accuracy": sum(right) / len(right)} for name, right in sorted(found.items())
+        }
 
     @property
     def mistakes(self) -> list[Answer]:
@@ -110,7 +117,9 @@ def evaluate(predict: Callable[[list[Photo]], Iterable["Row"]], test: Labelled, 
             answers.append(Answer(photo, test.classes[label], row, group))
     if not answers:
         reason = f" {unreadable[0].path}: {unreadable[0].error}." if unreadable else ""
-        raise FewpixError(f"There are no readable test photos.{reason} Give a folder per class, or a CSV of path,label.")
+        raise FewpixError(
+            f"There are no readable test photos.{reason} Give a folder per class, or a CSV of path,label."
+        )
     return Evaluation(test.classes, answers, confusion, unreadable)
 
 

@@ -44,7 +44,9 @@ class Examples:
                 "Add a photo or remove the class."
             )
         features = encoder.stack([row for _, row in kept.values()])
-        return cls(labelled.take([i for i, _ in kept.values()]), features, frozenset(first_paths), duplicates, unreadable)
+        return cls(
+            labelled.take([i for i, _ in kept.values()]), features, frozenset(first_paths), duplicates, unreadable
+        )
 
 
 def encode_examples(encoder: Encoder, labelled: Labelled) -> Examples:

@@ -56,11 +56,13 @@ def fit(
     chosen.check_settings(settings)
     if not 0 <= seed < 2**32:
         raise FewpixError(f"The seed is {seed}. Give one from 0 to {2**32 - 1}.")
-    labelled, sentences = _gather(examples, classes, shots, seed)
+    labelled, sentences = gather(examples, classes, shots, seed)
     view_count(chosen, settings, len(labelled.photos))
     chosen.check_extras(descriptions is not None, synthetic is not None)
     texts = read_descriptions(descriptions) if descriptions is not None else None
-    extra = read_labelled(synthetic).under(labelled.classes, "The synthetic examples") if synthetic is not None else None
+    extra = (
+        read_labelled(synthetic).under(labelled.classes, "The synthetic examples") if synthetic is not None else None
+    )
     finder = Finder(unlabelled) if unlabelled is not None else None
 
     opened = open_encoder(encoder)
@@ -89,9 +91,10 @@ def named_task(
     return Task(encoder.layout, names, text, examples.features, labels, encoder.backend.logit_scale, assess=True)
 
 
-def _gather(
+def gather(
     examples: LabelledSource | None, classes: Classes | None, shots: int | None, seed: int
 ) -> tuple[Labelled, dict[str, str | None]]:
+    """The examples under all the classes, and each class's sentence. Input past the limits is refused here."""
     labelled = read_labelled(examples) if examples is not None else Labelled()
     listed = read_classes(classes) if classes is not None else {}
     labelled = Labelled.of(labelled.pairs(), [*listed, *labelled.classes])

@@ -38,7 +38,9 @@ class Guard:
         return self.combine(scores, self.log_distance(cosines), self.names(features)) - self.threshold
 
     def log_distance(self, cosines: list[Array]) -> Array:
-        logs = [view.weight * np.log(np.maximum(1 - each, 1e-5)) for view, each in zip(self.means, cosines, strict=True)]
+        logs = [
+            view.weight * np.log(np.maximum(1 - each, 1e-5)) for view, each in zip(self.means, cosines, strict=True)
+        ]
         return np.sum(logs, axis=0)
 
     def combine(self, scores: Array, distance: Array, names: Array) -> Array:
@@ -90,4 +92,6 @@ def _lower_bound(known: Array, every_class: bool) -> float:
     if count * _FALSE_ALARMS >= 2 and every_class:
         return float(quantile)
     spread = max(known.std(ddof=1), 0.05) if count > 1 else 0.1
-    return float(min(quantile, known.mean() + stdtrit(max(count - 1, 2), _FALSE_ALARMS) * spread * (1 + 1 / count) ** 0.5))
+    return float(
+        min(quantile, known.mean() + stdtrit(max(count - 1, 2), _FALSE_ALARMS) * spread * (1 + 1 / count) ** 0.5)
+    )

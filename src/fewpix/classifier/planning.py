@@ -44,7 +44,9 @@ def plan_exits(model: Model, layout: Layout, examples: Array, labels: Array, pho
         return model, 1.0
     rows = np.concatenate([photos, examples[spread_evenly(labels, _MAX_EXAMPLES)]])
     verdict = model.judge(rows)
-    trials = [_teach(layout, stage, rows, verdict.probabilities, verdict.familiarity) for stage in range(layout.stages - 1)]
+    trials = [
+        _teach(layout, stage, rows, verdict.probabilities, verdict.familiarity) for stage in range(layout.stages - 1)
+    ]
     while trials:
         risks = [risk for risk in np.geomspace(1e-4, 0.2, 40) if _cascade(trials, risk, len(photos))[1] <= BUDGET]
         if not risks:
@@ -88,7 +90,10 @@ def _teach(layout: Layout, stage: int, rows: Array, probabilities: Array, famili
 
 def _loss_curve(margins: Array, losses: Array) -> tuple[float, float]:
     """A logistic fit. Two made-up points keep it cautious when the sample happens to hold no disagreement."""
-    margins, losses = np.append(margins, [0, np.quantile(margins, 0.1) if len(margins) else 1]), np.append(losses, [1, 0.5])
+    margins, losses = (
+        np.append(margins, [0, np.quantile(margins, 0.1) if len(margins) else 1]),
+        np.append(losses, [1, 0.5]),
+    )
 
     def misfit(curve: Array) -> float:
         odds = curve[0] - curve[1] * margins

@@ -21,7 +21,12 @@ _ALREADY_LABELLED = 0.995  # similarity to an example
 
 
 def suggest(
-    photos: Sources, count: int = 20, *, classifier: Classifier | None = None, encoder: str = DEFAULT_ENCODER, seed: int = 0
+    photos: Sources,
+    count: int = 20,
+    *,
+    classifier: Classifier | None = None,
+    encoder: str = DEFAULT_ENCODER,
+    seed: int = 0,
 ) -> list[str]:
     """The paths of up to `count` photos, the most useful first, from a sample of at most 2,000."""
     if not 1 <= count <= MAX_COUNT:
@@ -32,7 +37,9 @@ def suggest(
     if not pool:
         raise FewpixError("There are no readable photos to choose from. Check the folder.")
     features = opened.stack([item.required() for item in pool])
-    return [pool[i].photo.path for i in choose(opened.layout, features, count, classifier.model if classifier else None)]
+    return [
+        pool[i].photo.path for i in choose(opened.layout, features, count, classifier.model if classifier else None)
+    ]
 
 
 def choose(layout: Layout, features: Array, count: int, model: Model | None = None) -> list[int]:

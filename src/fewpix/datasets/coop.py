@@ -64,6 +64,14 @@ def is_data_set(folder: Path) -> bool:
     return standard_name(folder) is not None or ((folder / "examples").is_dir() and (folder / "test").is_dir())
 
 
+def read_data_sets(root: Path, names: list[str]) -> dict[str, DataSet]:
+    """The named sets under `root`. Without names: `root` itself if it is a set, or else all that it holds."""
+    folders = [root / name for name in names]
+    if not names or (names == [root.name] and is_data_set(root)):
+        folders = [root] if is_data_set(root) else sorted(filter(is_data_set, root.glob("*")))
+    return {folder.name: read_data_set(folder) for folder in folders or [root]}
+
+
 def read_data_set(location: StrPath) -> DataSet:
     """One of the eleven, or any folder that holds `examples/<class>/` and `test/<class>/`."""
     folder = Path(location)

@@ -24,7 +24,9 @@ def connect(address: str, extra: str) -> Any:
     official = parts.scheme == "https" and parts.hostname == "api.openai.com"
     key = os.environ.get("FEWPIX_API_KEY") or (os.environ.get("OPENAI_API_KEY") if official else None) or "none"
     transport = openai.DefaultHttpxClient(
-        follow_redirects=False, trust_env=parts.hostname not in _LOOPBACK, event_hooks={"response": [_mark_billing_stop]}
+        follow_redirects=False,
+        trust_env=parts.hostname not in _LOOPBACK,
+        event_hooks={"response": [_mark_billing_stop]},
     )
     return openai.OpenAI(
         base_url=address if parts.path.strip("/") else address.rstrip("/") + "/v1",

@@ -77,14 +77,22 @@ class Method:
 
 
 _ROWS = (
-    Method("auto", "Kernel ridge on three layers, with names as a prior", "auto:fit", needs_examples=False, takes_synthetic=True),
+    Method(
+        "auto",
+        "Kernel ridge on three layers, with names as a prior",
+        "auto:fit",
+        needs_examples=False,
+        takes_synthetic=True,
+    ),
     Method("zero-shot", "Class names alone", "zero_shot:fit", needs_examples=False),
     Method("linear-probe", "Logistic regression on the final feature", "linear_probe:fit", ("inverse_penalty",)),
     Method("coop", "Learned prompt vectors", "coop:fit", _TRAINING, views=10, needs_prompts=True),
     Method("clip-adapter", "A residual bottleneck on the feature", "clip_adapter:fit", ("ratio", *_TRAINING), 10),
     Method("tip", "Tip-Adapter: a cache of the examples", "tip:fit", _CACHE, views=10),
     Method("tip-f", "Tip-Adapter with trained keys", "tip:fit_trained", _CACHE + _TRAINING, views=10),
-    Method("idea", "A cache of examples and their descriptions", "idea:fit", ("mix", *_CACHE), 10, needs_descriptions=True),
+    Method(
+        "idea", "A cache of examples and their descriptions", "idea:fit", ("mix", *_CACHE), 10, needs_descriptions=True
+    ),
     Method(
         "t-idea",
         "IDEA with a trained projector and latent bias",
@@ -102,7 +110,9 @@ _ROWS = (
         takes_synthetic=True,
     ),
     Method("gda", "Gaussian discriminant analysis", "gda:fit", ("gaussian_weight",), views=10),
-    Method("proker", "Kernel ridge on the zero-shot residual", "proker:fit", ("sharpness", "ridge"), 10, most_rows=4096),
+    Method(
+        "proker", "Kernel ridge on the zero-shot residual", "proker:fit", ("sharpness", "ridge"), 10, most_rows=4096
+    ),
     Method(
         "lamp",
         "ProKeR with three inner layers",

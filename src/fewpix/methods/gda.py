@@ -1,6 +1,6 @@
 """Gaussian discriminant analysis (Wang and others, 2024), with each view as a row.
 
-    P = D · ((n − 1)Σ + tr(Σ) I)⁻¹;  score_c = 100 · t_c·x + gaussian_weight · (μ_cᵀPx − ½ μ_cᵀPμ_c + log(1/N))
+P = D · ((n − 1)Σ + tr(Σ) I)⁻¹;  score_c = 100 · t_c·x + gaussian_weight · (μ_cᵀPx − ½ μ_cᵀPμ_c + log(1/N))
 """
 
 import numpy as np

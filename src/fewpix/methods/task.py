@@ -70,7 +70,9 @@ class Task:
 
     def subset(self, keep: Array) -> "Task":
         views, descriptions = (None if part is None else part[keep] for part in (self.views, self.descriptions))
-        return replace(self, features=self.features[keep], labels=self.labels[keep], views=views, descriptions=descriptions)
+        return replace(
+            self, features=self.features[keep], labels=self.labels[keep], views=views, descriptions=descriptions
+        )
 
     def prior(self, weight: Array, bias: Array | None = None) -> Prior:
         return Prior(self.layout.final.start, self.layout.final.stop, weight, bias)

@@ -22,7 +22,9 @@ def _fit_batch(tasks: Sequence[Task]) -> list[Head]:
     assert first.prompts is not None
     prompts, shape = first.prompts(), (len(tasks), first.classes, -1, -1)
     chance = torch.Generator().manual_seed(first.seed)
-    starts = (0.02 * torch.randn(1, *size, prompts.width, generator=chance) for size in ((1, _PROMPT_VECTORS), (shape[1], 1)))
+    starts = (
+        0.02 * torch.randn(1, *size, prompts.width, generator=chance) for size in ((1, _PROMPT_VECTORS), (shape[1], 1))
+    )
     shared, own = (start.repeat(len(tasks), 1, 1, 1).requires_grad_() for start in starts)
     supports = tensor(np.stack([task.final(task.features) for task in tasks]))
 

@@ -68,5 +68,7 @@ def _fill(examples: Labelled, root: StrPath, folder: Path, ask: Ask, template: s
         outcome.failed.append((photo.path, "the answer was empty" if isinstance(answer, str) else str(answer)))
         streak += 1
         if streak == _GIVE_UP_AFTER and not outcome.kept + outcome.written:
-            raise FewpixError(f"The first {streak} photos all failed ({outcome.failed[-1][1]}). Check that the model reads images.")
+            raise FewpixError(
+                f"The first {streak} photos all failed ({outcome.failed[-1][1]}). Check that the model reads images."
+            )
     return outcome

@@ -40,7 +40,9 @@ class LocalModel:
         if not asked:
             return []
         processor, model = self._loaded
-        chats = [[{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]}] for _, text in asked]
+        chats = [
+            [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]}] for _, text in asked
+        ]
         prompts = processor.apply_chat_template(chats, add_generation_prompt=True)
         inputs = processor(text=prompts, images=[[picture] for picture, _ in asked], padding=True, return_tensors="pt")
         # Small models fall into loops that only the token limit ends.

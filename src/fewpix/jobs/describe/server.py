@@ -38,7 +38,9 @@ class ServerModel:
                     return message.content
         except (RefusedError, UnreadableError) as error:
             return error
-        return RefusedError("the answer was cut off; raise --max-tokens" if ending == "length" else "the answer was empty")
+        return RefusedError(
+            "the answer was cut off; raise --max-tokens" if ending == "length" else "the answer was empty"
+        )
 
     def _request(self, content: list[Any], limit: int) -> Any:
         import openai

@@ -1,0 +1,3 @@
+from fewpix.cli import main
+
+main()

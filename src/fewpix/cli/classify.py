@@ -1,0 +1,154 @@
+"""The main commands: label, fit, predict and eval."""
+
+import json
+from typing import Annotated
+
+from typer import Argument, Option
+
+import fewpix
+from fewpix.cli import options as o
+
+
+def label(
+    photos: o.Photos,
+    examples: Annotated[str | None, Option(metavar="PATH", help=o.LABELLED)] = None,
+    classes: o.Classes = None,
+    output: o.Output = None,
+    save: Annotated[str | None, Option(metavar="FILE", help="Also save the classifier.")] = None,
+    method: o.Method = "auto",
+    encoder: o.Encoder = o.DEFAULT_ENCODER,
+    shots: o.Shots = None,
+    seed: o.Seed = 0,
+    unlabelled: Annotated[str | None, Option(metavar="DIR", help="Learn from these instead of from PHOTOS.")] = None,
+    exact: o.Exact = False,
+    descriptions: o.Descriptions = None,
+    synthetic: o.Synthetic = None,
+    templates: o.Templates = None,
+    settings: o.Settings = None,
+    top: o.Top = 1,
+    nearest: o.Nearest = 0,
+    sort_into: o.SortInto = None,
+    link: o.Link = False,
+    boxes: o.Boxes = None,
+    box_threshold: o.BoxThreshold = 0.2,
+    ray: o.Ray = None,
+    workers: o.Workers = None,
+) -> None:
+    """Fit a classifier and label photos with it."""
+    from fewpix.cli.labelling import Labelling
+    from fewpix.cli.show import show_fit
+    from fewpix.files import check_writable
+
+    o.refuse_overwriting([output, save], [examples, classes, boxes, *photos])
+    job = Labelling(photos, output, top, nearest, sort_into, link, boxes, box_threshold, ray, workers)
+    if save:
+        check_writable(save)
+    classifier = fewpix.fit(
+        examples,
+        classes=classes,
+        method=method,
+        encoder=encoder,
+        shots=shots,
+        seed=seed,
+        unlabelled=unlabelled or job.photos(),
+        exact=exact,
+        descriptions=descriptions,
+        synthetic=synthetic,
+        templates=templates,
+        settings=o.parse_settings(settings),
+    )
+    show_fit(classifier, exact)
+    if save:
+        classifier.save(save)
+    job.run(classifier)
+
+
+def fit(
+    output: Annotated[str, Option("--output", "-o", help="The .fewpix file to write.")],
+    examples: Annotated[str | None, Argument(help=o.LABELLED)] = None,
+    classes: o.Classes = None,
+    method: o.Method = "auto",
+    encoder: o.Encoder = o.DEFAULT_ENCODER,
+    shots: o.Shots = None,
+    seed: o.Seed = 0,
+    unlabelled: Annotated[
+        str | None, Option(metavar="DIR", help="Photos like those to be labelled, for accuracy and speed.")
+    ] = None,
+    exact: o.Exact = False,
+    descriptions: o.Descriptions = None,
+    synthetic: o.Synthetic = None,
+    templates: o.Templates = None,
+    settings: o.Settings = None,
+) -> None:
+    """Build a classifier from examples, class names or both."""
+    from fewpix.cli.show import show_fit
+    from fewpix.files import check_writable
+
+    o.refuse_overwriting([output], [examples, classes, descriptions])
+    check_writable(output)
+    classifier = fewpix.fit(
+        examples,
+        classes=classes,
+        method=method,
+        encoder=encoder,
+        shots=shots,
+        seed=seed,
+        unlabelled=unlabelled,
+        exact=exact,
+        descriptions=descriptions,
+        synthetic=synthetic,
+        templates=templates,
+        settings=o.parse_settings(settings),
+    )
+    classifier.save(output)
+    show_fit(classifier, exact)
+
+
+def predict(
+    classifier: o.Saved,
+    photos: o.Photos,
+    output: o.Output = None,
+    exact: o.Exact = False,
+    top: o.Top = 1,
+    nearest: o.Nearest = 0,
+    sort_into: o.SortInto = None,
+    link: o.Link = False,
+    boxes: o.Boxes = None,
+    box_threshold: o.BoxThreshold = 0.2,
+    ray: o.Ray = None,
+    workers: o.Workers = None,
+) -> None:
+    """Label photos with a saved classifier."""
+    from fewpix.cli.labelling import Labelling
+
+    o.refuse_overwriting([output], [classifier, boxes, *photos])
+    job = Labelling(photos, output, top, nearest, sort_into, link, boxes, box_threshold, ray, workers)
+    loaded = fewpix.load(classifier)
+    job.run(loaded.exact() if exact else loaded)
+
+
+def evaluate(
+    classifier: o.Saved,
+    test: Annotated[str, Argument(help=o.LABELLED)],
+    as_json: o.Json = False,
+    report: Annotated[str | None, Option(metavar="FILE", help="Write an HTML report with the worst mistakes.")] = None,
+    group_by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Score by a column of the CSV, or by 'folder'.")
+    ] = None,
+) -> None:
+    """Score a classifier on labelled photos."""
+    from fewpix.cli.show import show_evaluation, show_unreadable
+    from fewpix.files import check_writable
+    from fewpix.output.report import write_report
+
+    o.refuse_overwriting([report], [classifier, test])
+    if report:
+        check_writable(report)
+    evaluation = fewpix.load(classifier).evaluate(test, group_by=group_by)
+    show_unreadable([(row.path, row.error or "") for row in evaluation.unreadable])
+    if report:
+        write_report(evaluation, report)
+    if as_json:
+        print(json.dumps(evaluation.to_dict()))
+    else:
+        show_evaluation(evaluation)

@@ -1,0 +1,124 @@
+"""The part that `label` and `predict` share: from checked options to written rows and a summary."""
+
+import io
+import logging
+import os
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from fewpix.classifier.classifier import Classifier, Row
+from fewpix.cli.options import LOCAL_RAY
+from fewpix.cli.show import plain, show_unreadable
+from fewpix.errors import FewpixError, require
+from fewpix.files import check_writable
+from fewpix.images.find import Finder
+from fewpix.images.photo import Photo
+from fewpix.jobs.cluster import predict_on_ray, remote
+from fewpix.output import sorting
+from fewpix.output.rows import Columns, check_output, write_csv, write_rows
+from fewpix.progress import shown, track
+
+log = logging.getLogger(__name__)
+
+_LISTED = 5
+
+
+@dataclass
+class Labelling:
+    sources: list[str]
+    output: str | None = None
+    top: int = 1
+    nearest: int = 0
+    sort_into: str | None = None
+    link: bool = False
+    boxes: str | None = None
+    box_threshold: float = 0.2
+    ray: str | None = None
+    workers: int | None = None
+
+    def __post_init__(self) -> None:
+        """Refuse what would fail later, before any work is done."""
+        local = [source for source in self.sources if not remote.is_address(source)]
+        if missing := [source for source in local if not os.path.lexists(source)]:
+            raise FewpixError(f"{missing[0]} does not exist. Give a photo or a folder of photos.")
+        self._finder, self._detections = Finder(local), None
+        if self.boxes:
+            from fewpix.datasets.boxes import read_boxes
+
+            self._detections = read_boxes(self.boxes, self.box_threshold)
+        self._writes_detections = bool(self.boxes and (self.output or "").lower().endswith(".json"))
+        if self._writes_detections and self._detections and self._detections.document is None:
+            raise FewpixError("Only a MegaDetector file can be written back. End the output's name with .csv.")
+        if self.output and not remote.is_address(self.output):
+            (check_writable if self._writes_detections else check_output)(self.output)
+        if (self.sort_into or self.boxes) and len(local) < len(self.sources):
+            raise FewpixError("--sort-into and --boxes need local photos. Mount or download them first.")
+        if self.sort_into:
+            sorting.check_apart(self.sort_into, local)
+        if self.ray:
+            require("ray", "ray")
+        if not self.boxes and next(iter(self.photos()), None) is None:
+            raise FewpixError(f"No photos in {', '.join(self.sources[:3])}.{self._left_out()} Check the path.")
+
+    def photos(self) -> Iterable[Photo]:
+        return self._detections.under(self.sources) if self._detections else remote.find(self.sources, self._finder)
+
+    def run(self, classifier: Classifier) -> None:
+        if self.ray:
+            address = None if self.ray == LOCAL_RAY else self.ray
+            rows = predict_on_ray(classifier, self.photos(), address, self.workers, self.top, self.nearest)
+        else:
+            rows = classifier.predict(self.photos(), top=self.top, nearest=self.nearest)
+        if self.sort_into:
+            rows = sorting.sort_into(rows, self.sort_into, self.link)
+        total = len(self._detections.crops) if self._detections else self._finder.count
+        with shown(self.output is not None or not sys.stdout.isatty()):  # a bar would garble rows on the same screen
+            self._write(self._summarised(track(rows, "Labelling", total)), classifier)
+
+    def _write(self, rows: Iterator[Row], classifier: Classifier) -> None:
+        columns = Columns(min(self.top, len(classifier.classes)), self.nearest, bool(self.boxes))
+        if self.output is None:
+            if isinstance(sys.stdout, io.TextIOWrapper):
+                sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
+            write_csv(rows, columns, sys.stdout)
+        elif self._detections and self._writes_detections:
+            from fewpix.output.megadetector import write_megadetector
+
+            write_megadetector(rows, self._detections, classifier.classes, self.output)
+        elif remote.is_address(self.output):
+            with tempfile.TemporaryDirectory() as folder:
+                write_rows(rows, columns, file := Path(folder, Path(self.output.partition("?")[0]).name))
+                remote.upload(file, self.output)
+        else:
+            write_rows(rows, columns, self.output)
+
+    def _summarised(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """With nothing readable this raises before the output is in place, so that an earlier one survives."""
+        labels: Counter[str] = Counter()
+        failures: list[tuple[str, str]] = []
+        started, unknown, failed = time.monotonic(), 0, 0
+        for row in rows:
+            if row.label is not None:
+                labels[row.label] += 1
+                unknown += bool(row.unknown)
+            elif (failed := failed + 1) <= _LISTED:
+                failures.append((row.path, row.error or ""))
+            yield row
+        show_unreadable(failures, failed)
+        if failed and not labels:
+            raise FewpixError("No photo was readable. Check the files named above.")
+        counts = [f"{plain(name)} {count:,}" for name, count in labels.most_common(10)] + ["…"] * (len(labels) > 10)
+        log.info(
+            "Labelled %s %s in %.1f s: %s. Unknown: %s. Unreadable: %s.%s",
+            *(f"{labels.total():,}", "boxes" if self.boxes else "photos", time.monotonic() - started),
+            *(", ".join(counts) or "none", f"{unknown:,}", f"{failed:,}", self._left_out()),
+        )
+
+    def _left_out(self) -> str:
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in self._finder.left_out.most_common())
+        return f" Left out: {kinds}." if kinds else ""

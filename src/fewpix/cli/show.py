@@ -1,0 +1,103 @@
+"""What the commands tell the person at the terminal."""
+
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from fewpix.files import printable
+
+if TYPE_CHECKING:
+    from fewpix.classifier.classifier import Classifier
+    from fewpix.classifier.evaluation import Evaluation
+
+log = logging.getLogger(__name__)
+
+_LISTED = 5
+_MATRIX_CLASSES = 16
+
+
+def plain(text: str) -> str:
+    """Users' text without the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], printable(text))
+
+
+def _listed(title: str, lines: Sequence[str], total: int | None = None) -> None:
+    if lines:
+        more = (total or len(lines)) - len(lines[:_LISTED])
+        log.info("\n  ".join([title, *map(plain, lines[:_LISTED])] + [f"and {more:,} more"] * bool(more)))
+
+
+def show_unreadable(
+    failures: Sequence[tuple[str, str]], total: int | None = None, title: str = "Could not read:"
+) -> None:
+    _listed(title, [f"{path}: {reason}" for path, reason in failures], total)
+
+
+def show_fit(classifier: "Classifier", exact: bool) -> None:
+    report, classes = classifier.report, classifier.classes
+    sampled = f" and {report.unlabelled:,} unlabelled photos" if report.unlabelled else ""
+    log.info(
+        "Fitted %s on %d classes, from %s examples%s.",
+        classifier.method,
+        len(classes),
+        f"{sum(report.counts):,}",
+        sampled,
+    )
+    if classifier.settings:
+        log.info("Settings: %s.", ", ".join(f"{name} {value:.3g}" for name, value in classifier.settings.items()))
+    if any(report.counts):
+        _listed("Going by name alone:", [name for name, count in zip(classes, report.counts, strict=True) if not count])
+    if report.accuracy is None:
+        log.info("With two or more examples for each class, fewpix would estimate its accuracy.")
+    else:
+        how = "leave-one-out" if classifier.method == "auto" else "held-out examples"
+        log.info("Estimated accuracy: %.0f%% (%s, %s examples).", 100 * report.accuracy, how, f"{report.held_out:,}")
+    _listed("It confuses:", [f"{true} taken for {given}: {count}" for true, given, count in report.confusions])
+    _listed(
+        "Possibly mislabelled:",
+        [f"{path} is under {filed}, but looks like {seen}" for path, filed, seen in report.mislabelled],
+    )
+    _listed("The same picture twice:", [f"{one} and {other}" for one, other in report.duplicates])
+    show_unreadable(report.unreadable)
+    if classifier.model.exits:
+        log.info("Speed plan: early exits, for %.1f times less arithmetic. --exact turns them off.", report.saving)
+    else:
+        reason = (
+            "as asked" if exact else "since no shortcut proved safe" if report.unlabelled else "without --unlabelled"
+        )
+        log.info("Speed plan: the full model, %s.", reason)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.box import SIMPLE_HEAD
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    table = Table(headings[0], *(Column(plain(heading), justify="right") for heading in headings[1:]), box=SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*(plain(str(cell)) for cell in row))
+    Console(markup=False, emoji=False, highlight=False, width=240).print(table)
+
+
+def show_evaluation(evaluation: "Evaluation") -> None:
+    from fewpix.output.report import most_confused, percent
+
+    print(f"Accuracy {percent(evaluation.accuracy)} on {evaluation.count:,} photos.", end=" ")
+    print(f"Balanced accuracy {percent(evaluation.balanced_accuracy)}.")
+    figures = ("recall", "precision", "f1")
+    per_class = (
+        [name, each["count"], *(percent(each[f]) for f in figures)] for name, each in evaluation.per_class.items()
+    )
+    print_table(["Class", "Photos", "Recall", "Precision", "F1"], per_class)
+    if evaluation.groups:
+        groups = ([name, each["count"], percent(each["accuracy"])] for name, each in evaluation.groups.items())
+        print_table(["Group", "Photos", "Accuracy"], groups)
+    shown = most_confused(evaluation, _MATRIX_CLASSES)
+    part = f", for the {len(shown)} most confused classes" * (len(shown) < len(evaluation.classes))
+    print(f"Confusion matrix{part}. Rows are true classes, and columns labels.")
+    rows = (
+        [f"{n} {evaluation.classes[i]}", *(count or "·" for count in evaluation.confusion[i, shown])]
+        for n, i in enumerate(shown, 1)
+    )
+    print_table(["", *(str(n + 1) for n in range(len(shown)))], rows)

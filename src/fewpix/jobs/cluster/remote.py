@@ -1,0 +1,73 @@
+"""Photos and results in object storage, through PyArrow's file systems."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from fewpix.errors import FewpixError, require
+from fewpix.images.find import PHOTO_SUFFIXES, Finder, is_clutter, suffix
+from fewpix.images.photo import MAX_FILE_BYTES, Content, Photo, UnreadableError
+
+
+def is_address(path: str) -> bool:
+    return re.match(r"[a-z][a-z0-9+]+://", path) is not None
+
+
+@cache
+def _open(address: str) -> tuple[Any, str]:
+    require("ray", "pyarrow")
+    import pyarrow.fs
+
+    try:
+        system, path = pyarrow.fs.FileSystem.from_uri(address)
+    except (OSError, ValueError) as error:
+        raise FewpixError(f"Cannot open {address}: {error}. Check the address and your credentials.") from None
+    return system, path
+
+
+@dataclass(frozen=True)
+class RemotePhoto(Photo):
+    root: str = ""  # the address that it was listed under
+    key: str = ""
+    stamp: tuple[int, int | None] = (0, None)  # its size and time
+
+    def read(self) -> Content:
+        if self.stamp[0] > MAX_FILE_BYTES:
+            raise UnreadableError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB for a file")
+        try:
+            with _open(self.root)[0].open_input_file(self.key) as file:
+                return bytes(file.read())
+        except OSError as error:
+            raise UnreadableError(str(error)) from None
+
+
+def find(sources: Iterable[str], local: Finder) -> Iterator[Photo]:
+    """The local photos, then those under each address. Objects go by their suffix, to spare a read of each."""
+    yield from local
+    for address in filter(is_address, sources):
+        import pyarrow.fs
+
+        system, root = _open(address)
+        top = system.get_file_info(root)
+        if top.type == pyarrow.fs.FileType.NotFound:
+            raise FewpixError(f"{address} does not exist. Give a photo or a folder of photos.")
+        listed = [top] if top.is_file else system.get_file_info(pyarrow.fs.FileSelector(root, recursive=True))
+        for entry in sorted((entry for entry in listed if entry.is_file), key=lambda entry: entry.path.split("/")):
+            below = entry.path.removeprefix(root.rstrip("/"))
+            if any(map(is_clutter, below.split("/"))):
+                continue
+            if suffix(entry.path) not in PHOTO_SUFFIXES:
+                local.left_out["other files"] += 1
+                continue
+            path = address.partition("?")[0].rstrip("/") + below
+            yield RemotePhoto(path, root=address, key=entry.path, stamp=(entry.size, entry.mtime_ns))
+
+
+def upload(file: Path, address: str) -> None:
+    import pyarrow.fs
+
+    system, path = _open(address)
+    pyarrow.fs.copy_files(str(file), path, destination_filesystem=system)

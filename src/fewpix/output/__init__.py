@@ -1,0 +1,1 @@
+"""Putting results where people work: tables, folders, detection files and reports."""

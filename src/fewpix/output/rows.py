@@ -1,0 +1,115 @@
+"""Rows as CSV, JSON Lines or Parquet, written as they arrive."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+from fewpix.classifier.classifier import Row
+from fewpix.datasets.text import protect_cell
+from fewpix.errors import FewpixError, require
+from fewpix.files import StrPath, check_writable, printable, replacing
+from fewpix.parallel import batched
+
+_EDGES = ("left", "top", "right", "bottom")
+
+
+@dataclass(frozen=True)
+class Columns:
+    top: int = 1
+    nearest: int = 0
+    boxes: bool = False
+
+    @property
+    def types(self) -> dict[str, str]:
+        """Each column with the name of its Arrow type."""
+        types = {"path": "string", "label": "string", "confidence": "double", "error": "string"}
+        types |= {"unknown": "bool", "familiarity": "double"}
+        types |= dict.fromkeys(_EDGES if self.boxes else (), "double")
+        for rank in range(2, self.top + 1):
+            types |= {f"label_{rank}": "string", f"confidence_{rank}": "double"}
+        return types | {f"nearest_{rank}": "string" for rank in range(1, self.nearest + 1)}
+
+    def records(self, rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
+        names = list(self.types)
+        for row in rows:
+            record = vars(row) | (vars(row.box) if row.box else {})
+            for rank, (label, confidence) in enumerate(row.runners_up, 2):
+                record |= {f"label_{rank}": label, f"confidence_{rank}": confidence}
+            record |= {f"nearest_{rank}": path for rank, path in enumerate(row.nearest, 1)}
+            yield {name: record.get(name) for name in names}
+
+
+def write_csv(rows: Iterable[Row], columns: Columns, file: TextIO) -> None:
+    # The csv module quotes a carriage return in a name only if its line ending has one.
+    writer = csv.writer(file)
+    writer.writerow(columns.types)
+    writer.writerows([_cell(name, value) for name, value in record.items()] for record in columns.records(rows))
+
+
+def label_sheet(paths: Iterable[str]) -> str:
+    """A CSV with an empty `label` column, for a person to fill in."""
+    text = io.StringIO()
+    csv.writer(text).writerows([("path", "label"), *((_cell("path", path), "") for path in paths)])
+    return text.getvalue()
+
+
+def _cell(name: str, value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str):
+        return value
+    if name.startswith(("path", "nearest")):  # `./` keeps a path from being a formula, and it still opens
+        return value if protect_cell(value) == value else os.path.join(os.curdir, value)
+    return protect_cell(value)
+
+
+def _csv(rows: Iterable[Row], columns: Columns, path: Path) -> None:
+    with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        write_csv(rows, columns, file)
+
+
+def _json_lines(rows: Iterable[Row], columns: Columns, path: Path) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(record) + "\n" for record in columns.records(rows))
+
+
+def _parquet(rows: Iterable[Row], columns: Columns, path: Path) -> None:
+    """Parquet's text must be UTF-8, so a path that is not also stands, exactly, in `path_bytes`."""
+    import pyarrow
+    import pyarrow.parquet
+
+    def storable(record: dict[str, Any]) -> dict[str, Any]:
+        text = {name: printable(value) for name, value in record.items() if isinstance(value, str)}
+        return record | text | {"path_bytes": os.fsencode(record["path"]) if text["path"] != record["path"] else None}
+
+    schema = pyarrow.schema([*columns.types.items(), ("path_bytes", "binary")])
+    with pyarrow.parquet.ParquetWriter(path, schema) as writer:
+        for records in batched(map(storable, columns.records(rows)), 16_384):
+            writer.write_table(pyarrow.Table.from_pylist(records, schema))
+
+
+_WRITERS: dict[str, Callable[[Iterable[Row], Columns, Path], None]] = {
+    ".csv": _csv,
+    ".jsonl": _json_lines,
+    ".ndjson": _json_lines,
+    ".parquet": _parquet,
+}
+
+
+def check_output(path: StrPath) -> None:
+    if Path(path).suffix.lower() not in _WRITERS:
+        raise FewpixError(f"Cannot tell the format of {path}. End its name with .csv, .jsonl or .parquet.")
+    if Path(path).suffix.lower() == ".parquet":
+        require("parquet", "pyarrow")
+    check_writable(path)
+
+
+def write_rows(rows: Iterable[Row], columns: Columns, path: StrPath) -> None:
+    check_output(path)
+    with replacing(path) as scratch:
+        _WRITERS[Path(path).suffix.lower()](rows, columns, scratch)
