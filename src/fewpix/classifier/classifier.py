@@ -9,6 +9,7 @@ import numpy as np
 from fewpix.arrays import Array
 from fewpix.classifier import storage
 from fewpix.classifier.model import Model
+from fewpix.classifier.naming import Wording
 from fewpix.classifier.report import Report
 from fewpix.encoders.encoder import Encoder, open_encoder
 from fewpix.encoders.pipeline import Encoded
@@ -50,6 +51,7 @@ class Classifier:
     preprocessing: dict[str, Any]
     method: str
     settings: dict[str, float] = field(default_factory=dict)
+    wording: Wording = field(default_factory=Wording)
     examples: list[tuple[str, int]] = field(default_factory=list)  # the path and class of the model's keys
     report: Report = field(default_factory=Report)
 
@@ -116,7 +118,7 @@ class Classifier:
 
     def to_bytes(self) -> bytes:
         facts = {part.name: getattr(self, part.name) for part in fields(self) if part.name != "model"}
-        return storage.serialise(self.model, facts | {"report": asdict(self.report)})
+        return storage.serialise(self.model, facts | {"report": asdict(self.report), "wording": asdict(self.wording)})
 
     def save(self, path: StrPath) -> None:
         write_bytes(path, self.to_bytes())
@@ -125,7 +127,8 @@ class Classifier:
 def load(path: StrPath) -> Classifier:
     model, facts = storage.read(path)
     report = {name: _with_tuples(value) for name, value in facts["report"].items()}
-    return Classifier(model, **facts | {"report": Report(**report), "examples": _with_tuples(facts["examples"])})
+    facts |= {"report": Report(**report), "wording": Wording(**facts["wording"])}
+    return Classifier(model, **facts | {"examples": _with_tuples(facts["examples"])})
 
 
 def _with_tuples(value: Any) -> Any:

@@ -68,7 +68,8 @@ def fit(
     opened = open_encoder(encoder)
     found = encode_examples(opened, labelled)
     templates = [templates] if isinstance(templates, str) else templates
-    task = named_task(opened, found, sentences, templates or naming.TEMPLATES, chosen)
+    wording = naming.Wording(list(templates or naming.TEMPLATES), {name: s for name, s in sentences.items() if s})
+    task = named_task(opened, found, wording, chosen)
     task = for_method(replace(task, settings=settings, seed=seed), chosen, opened, found.labelled.photos)
     if texts is not None:
         task = replace(task, descriptions=opened.texts(texts.of(found.labelled)))
@@ -77,16 +78,14 @@ def fit(
         task = replace(task, synthetic=Rows(drawn.features, np.array(drawn.labelled.labels, int)))
     if finder is not None and (chosen.name == "auto" or not exact):
         task = replace(task, unlabelled=sample_unlabelled(opened, finder, found, seed))
-    return learn(opened, found, task, chosen, exact)
+    return learn(opened, found, task, chosen, wording, exact)
 
 
-def named_task(
-    encoder: Encoder, examples: Examples, sentences: Mapping[str, str | None], templates: Sequence[str], method: Method
-) -> Task:
+def named_task(encoder: Encoder, examples: Examples, wording: naming.Wording, method: Method) -> Task:
     classes, labels = examples.labelled.classes, np.array(examples.labelled.labels, int)
-    text: Array = naming.text_features(encoder, classes, templates, sentences)
+    text: Array = naming.text_features(encoder, classes, wording)
     on_name_alone = (np.bincount(labels, minlength=len(classes)) == 0) | (method.name == "zero-shot")
-    naming.check_names(classes, text, on_name_alone, sentences)
+    naming.check_names(classes, text, on_name_alone, wording.sentences)
     names = [words(name) for name in classes]
     return Task(encoder.layout, names, text, examples.features, labels, encoder.backend.logit_scale, assess=True)
 

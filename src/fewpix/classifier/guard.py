@@ -69,7 +69,7 @@ def fit_guard(task: Task, basis: Basis, head: Head, neutral: Array | None) -> Gu
     if not task.counts.all():
         guard = replace(guard, no_mean=np.where(task.counts > 0, np.nan, np.median(distance)).astype(np.float32))
     known = guard.combine(basis.left_out, distance, in_chunks(names, task.features))
-    return replace(guard, threshold=_lower_bound(known, task.counts.all()))
+    return replace(guard, threshold=_lower_bound(known, bool(task.counts.all())))
 
 
 def _left_out_cosines(rows: Array, centres: Array, labels: Array, best: Array, counts: Array) -> Array:

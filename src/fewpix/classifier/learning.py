@@ -9,7 +9,7 @@ from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import Examples
 from fewpix.classifier.guard import fit_guard
 from fewpix.classifier.model import Model
-from fewpix.classifier.naming import NEUTRAL_PROMPT
+from fewpix.classifier.naming import NEUTRAL_PROMPT, Wording
 from fewpix.classifier.planning import plan_exits
 from fewpix.encoders.encoder import Encoder
 from fewpix.methods import Method, auto
@@ -29,7 +29,9 @@ def fit_model(encoder: Encoder, task: Task, fitted: Fitted) -> tuple[Model, Basi
     return Model(fitted.head, temperature, fit_guard(task, basis, fitted.head, neutral)), basis
 
 
-def learn(encoder: Encoder, examples: Examples, task: Task, method: Method, exact: bool) -> Classifier:
+def learn(
+    encoder: Encoder, examples: Examples, task: Task, method: Method, wording: Wording, exact: bool
+) -> Classifier:
     fitted = method.fit(task)
     (model, basis), saving = fit_model(encoder, task, fitted), 1.0
     if task.unlabelled is not None and not exact:
@@ -51,5 +53,14 @@ def learn(encoder: Encoder, examples: Examples, task: Task, method: Method, exac
     weights, keys = encoder.weights, [(paths[i], int(task.labels[i])) for i in basis.keys]
     settings = dict(task.settings) | fitted.settings
     return Classifier(
-        model, classes, weights.name, weights.revision, weights.preprocessing, method.name, settings, keys, findings
+        model,
+        classes,
+        weights.name,
+        weights.revision,
+        weights.preprocessing,
+        method.name,
+        settings,
+        wording,
+        keys,
+        findings,
     )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,16 +15,19 @@ TEMPLATES = ("a photo of {}.", "a photo of a {}.")
 NEUTRAL_PROMPT = "a photo."
 
 
-def text_features(
-    encoder: Encoder,
-    classes: Sequence[str],
-    templates: Sequence[str] = TEMPLATES,
-    sentences: Mapping[str, str | None] | None = None,
-) -> Array:
-    """`(classes, width)`: the mean over templates, and then with the class's sentence. Zeros if no name says a thing."""
+@dataclass(frozen=True)
+class Wording:
+    """How classes are put to the text encoder."""
+
+    templates: Sequence[str] = TEMPLATES
+    sentences: Mapping[str, str | None] = field(default_factory=dict)
+
+
+def text_features(encoder: Encoder, classes: Sequence[str], wording: Wording) -> Array:
+    """`(classes, width)`: the mean over templates, then with the class's sentence. Zeros if no name says a thing."""
+    templates, sentences = wording.templates, wording.sentences
     if broken := [template for template in templates if "{}" not in template]:
         raise FewpixError(f"The template '{broken[0]}' has no {{}} for the class name. Add one.")
-    sentences = sentences or {}
     if all(is_placeholder(name) and not sentences.get(name) for name in classes):
         return np.zeros((len(classes), encoder.layout.final_width), np.float32)
     prompts = [template.replace("{}", words(name)) for name in classes for template in templates]

@@ -61,7 +61,9 @@ def _with_ray_address(arguments: list[str]) -> list[str]:
 
 def _is_ray_address(word: str) -> bool:
     return (
-        word in ("auto", LOCAL_RAY) or word.startswith("ray://") or (word.rpartition(":")[2].isdecimal() and ":" in word)
+        word in ("auto", LOCAL_RAY)
+        or word.startswith("ray://")
+        or (word.rpartition(":")[2].isdecimal() and ":" in word)
     )
 
 

@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -26,7 +28,7 @@ def _parts(path: str) -> tuple[str, ...]:
 
 
 class Described:
-    """Finds an example's description by the end of its path, since IMD-11's releases start paths in different places."""
+    """Finds an example's description by the end of its path, since IMD-11's releases start paths differently."""
 
     def __init__(self, lines: Iterable[tuple[str, str, str]], origin: str = "the descriptions") -> None:
         self._origin = origin
@@ -40,7 +42,7 @@ class Described:
         stem, ending, *folders = _parts(os.path.abspath(path))
         ranked: dict[tuple[int, bool, bool], set[str]] = {}
         for (_, its_ending, *its_folders), owner, text in self._by_stem.get(stem, ()):
-            shared = len(os.path.commonprefix([folders, its_folders]))
+            shared = sum(takewhile(bool, map(eq, folders, its_folders)))
             if shared == len(its_folders) or owner == key(name):
                 ranked.setdefault((shared, owner == key(name), its_ending == ending), set()).add(text)
         if ranked and len(ranked[max(ranked)]) > 1:

@@ -58,6 +58,12 @@ class Encoder:
         encoded = track(self.stream(photos, summary=summary), title, len(photos))
         return self.stack([item.required() for item in encoded])
 
+    def warm_up(self) -> None:
+        """Convert and compile now, so that the first photo does not wait."""
+        self.backend.images(
+            [np.zeros((self.weights.resize.height, self.weights.resize.width, 3), np.uint8)], None, None
+        )
+
     def stack(self, rows: Sequence[Array]) -> Array:
         return np.stack(rows) if len(rows) else np.zeros((0, self.layout.width), np.float16)
 

@@ -33,7 +33,7 @@ class Tokenizer:
                 raise FewpixError(f"Cannot read the tokenizer in {weights.folder}: {error}. Fetch it again.") from None
             self._own.no_padding()
             self._own.no_truncation()
-            self.pad = self._own.token_to_id(pad["content"] if isinstance(pad, dict) else pad)
+            self.pad = self._own.token_to_id(pad["content"] if isinstance(pad, dict) else pad) or 0
         else:
             from open_clip.tokenizer import SimpleTokenizer
 

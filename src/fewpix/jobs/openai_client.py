@@ -28,13 +28,14 @@ def connect(address: str, extra: str) -> Any:
         trust_env=parts.hostname not in _LOOPBACK,
         event_hooks={"response": [_mark_billing_stop]},
     )
+    withheld: Any = {"OpenAI-Organization": openai.Omit(), "OpenAI-Project": openai.Omit()}
     return openai.OpenAI(
         base_url=address if parts.path.strip("/") else address.rstrip("/") + "/v1",
         api_key=key,
         max_retries=3,
         timeout=300,
         http_client=transport,
-        default_headers=None if official else {"OpenAI-Organization": openai.Omit(), "OpenAI-Project": openai.Omit()},
+        default_headers=None if official else withheld,
     )
 
 

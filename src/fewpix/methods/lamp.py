@@ -20,7 +20,7 @@ from fewpix.methods.search import Grid, points, search
 from fewpix.methods.task import Fitted, Settings, Task
 
 _WEIGHTS = [(1 / 3,) * 3] + [tuple(q / 4 for q in parts) for parts in product(range(5), repeat=3) if sum(parts) == 4]
-_GRID = {
+_GRID: Grid = {
     "layer_sharpness": [0.5, 1.0, 2.0],
     "layer_weights": list(range(len(_WEIGHTS))),
     "layer_share": [0.0, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1.0],

@@ -16,7 +16,8 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { border: 1px solid #dde2e6; padding: .2rem .6rem; text-align: right } th { font-weight: 600 }
 .matrix tr:first-child th { writing-mode: vertical-rl; rotate: 180deg; text-align: left }
 .mistakes { display: grid; gap: 1rem; grid-template-columns: repeat(auto-fill, minmax(11rem, 1fr)) }
-figure { margin: 0; overflow-wrap: anywhere } img { width: 100%; aspect-ratio: 1; object-fit: contain; background: #eef1f3 }
+figure { margin: 0; overflow-wrap: anywhere }
+img { width: 100%; aspect-ratio: 1; object-fit: contain; background: #eef1f3 }
 small { color: #5b6670 }
 """
 
@@ -40,9 +41,9 @@ def write_report(evaluation: Evaluation, path: StrPath) -> None:
     groups = [[name, each["count"], percent(each["accuracy"])] for name, each in evaluation.groups.items()]
     mistakes = evaluation.mistakes
     parts = [
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>fewpix evaluation</title><style>{_STYLE}</style>',
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>Evaluation</title><style>{_STYLE}</style>',
         f"<h1>{percent(evaluation.accuracy)} right on {evaluation.count:,} photos</h1>",
-        f"<p>Balanced accuracy {percent(evaluation.balanced_accuracy)}. Unreadable: {len(evaluation.unreadable):,}.</p>",
+        f"<p>Balanced accuracy {percent(evaluation.balanced_accuracy)}, unreadable {len(evaluation.unreadable)}.</p>",
         "<h2>Classes</h2>" + _table(["Class", "Photos", "Recall", "Precision", "F1"], per_class),
         "<h2>Groups</h2>" + _table(["Group", "Photos", "Accuracy"], groups) if groups else "",
         "<h2>Confusion matrix</h2><p>Rows are true classes, and columns labels.</p>" + _matrix(evaluation),

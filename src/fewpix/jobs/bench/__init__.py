@@ -13,7 +13,7 @@ import numpy as np
 
 from fewpix import __version__
 from fewpix.arrays import in_chunks
-from fewpix.classifier.naming import TEMPLATES, text_features
+from fewpix.classifier.naming import TEMPLATES, Wording, text_features
 from fewpix.classifier.tasks import for_method
 from fewpix.datasets.classes import words
 from fewpix.datasets.coop import DataSet
@@ -110,7 +110,7 @@ class Bench:
         task = Task(
             encoder.layout,
             [words(name) for name in examples.classes],
-            text_features(encoder, examples.classes, data.templates or TEMPLATES),
+            text_features(encoder, examples.classes, Wording(data.templates or TEMPLATES)),
             encoder.images(examples.photos),
             np.array(examples.labels, int),
             encoder.backend.logit_scale,

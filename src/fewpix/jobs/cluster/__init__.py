@@ -76,7 +76,7 @@ def _run(
             arrived[result["name"]] = result["rows"]
             shards.keep(missing[result["name"]][0], result["rows"])
         missing.pop(place.stem, None)
-        yield from shards.rows(arrived.pop(place.stem, None) or shards.read(place) or "", part)
+        yield from shards.rows(arrived.pop(place.stem, "") or shards.read(place) or "", part)
 
 
 def _absolute(photo: Photo) -> Photo:

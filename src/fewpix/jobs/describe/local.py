@@ -45,8 +45,9 @@ class LocalModel:
         ]
         prompts = processor.apply_chat_template(chats, add_generation_prompt=True)
         inputs = processor(text=prompts, images=[[picture] for picture, _ in asked], padding=True, return_tensors="pt")
-        # Small models fall into loops that only the token limit ends.
-        rules = {"max_new_tokens": self._max_tokens, "do_sample": False, "repetition_penalty": 1.15}
+        # Small models ramble until the limit cuts them off. A growing pull towards the end stops them at a full stop.
+        pull = (self._max_tokens // 8, 1.03)
+        rules = {"max_new_tokens": self._max_tokens, "do_sample": False, "exponential_decay_length_penalty": pull}
         tokens = model.generate(**inputs.to(model.device, model.dtype), **rules)[:, inputs["input_ids"].shape[1] :]
         endings = set(processor.tokenizer.all_special_ids)
         return [

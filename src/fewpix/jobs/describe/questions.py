@@ -17,7 +17,10 @@ _TOPICS = {
     "sun397": ("a scene of the kind {}", "the setting, layout, objects and lighting"),
     "ucf101": ("a person doing {}", "the pose, movement, equipment and setting"),
 }
-QUESTIONS = {name: f"This image shows {what}. Briefly describe {topics}." for name, (what, topics) in _TOPICS.items()}
+QUESTIONS = {
+    name: f"This image shows {what}. Describe {topics} in one or two sentences."
+    for name, (what, topics) in _TOPICS.items()
+}
 
 
 def find_question(question: str) -> str:
