@@ -17,7 +17,7 @@ from fewpix.methods.task import Basis, Task
 _DISTANCE_WEIGHT = 0.3
 _NAME_WEIGHT = 0.06
 _FALSE_ALARMS = 0.025  # half the promised 5%, since a few examples estimate a tail roughly
-_NAMES_ONLY_SLACK = 2.0  # logits by which a known photo's name may trail the neutral prompt
+_NAMES_ONLY_SLACK = 0.5  # logits by which a known photo's name may trail the neutral prompt
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from fewpix.arrays import Array, margin, one_hot
+from fewpix.arrays import Array, margin, one_hot, softmax
 from fewpix.classifier.calibration import fit_temperature
 from fewpix.classifier.exits import Exit
 from fewpix.classifier.model import Model
@@ -17,7 +17,8 @@ from fewpix.methods.ridge import Ridge, spread_evenly, standardising
 MIN_PHOTOS = 100
 BUDGET = 0.004  # the expected loss of accuracy from all exits together
 _MAX_EXAMPLES = 1000
-_NOISE = 0.03
+_NOISE = 0.01
+_SOFTENING = 0.4  # a power on the full classifier's probabilities, so that an exit also learns the runners-up
 _UNUSUAL = 0.02  # the share of the checked photos, at the edge of each test, that count as unlike the rest
 _LEAST_SHARE = 0.03  # an exit that takes fewer photos does not repay its own arithmetic
 _LEAST_SAVING = 1.1
@@ -70,7 +71,8 @@ def _teach(layout: Layout, stage: int, rows: Array, probabilities: Array, famili
     # Small classes get taller targets, as in `auto`, so that a common class does not swallow a rare one.
     counts = one_hot(best, classes).sum(0) + 1
     heights = (np.average(counts, weights=counts) / counts) ** 0.25
-    kernel, left_out = ridge.solve(np.column_stack([probabilities * heights - 1 / classes, familiarity]))
+    softened = softmax(_SOFTENING * np.log(probabilities + 1e-30))
+    kernel, left_out = ridge.solve(np.column_stack([softened * heights - 1 / classes, familiarity]))
     scores, guessed = left_out[:, :-1], left_out[:, -1]
     similarity = (ridge.gram - np.eye(len(rows), dtype=np.float32)).max(1)
     each = Exit(lens.stop, kernel, 1.0, 0.0, 0.0, float(np.quantile(similarity, _UNUSUAL)), 0.0)

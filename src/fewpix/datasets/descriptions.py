@@ -17,7 +17,8 @@ from fewpix.images.find import PHOTO_SUFFIXES, is_clutter, suffix
 
 Descriptions = StrPath | Mapping[str, str]
 
-_PHOTO_ENDING = re.compile(rf"(.+?\.(?:{'|'.join(PHOTO_SUFFIXES)}))\s+(.*)", re.IGNORECASE)
+# A path typed with its spaces runs up to its suffix, unless a clause ends first.
+_PHOTO_ENDING = re.compile(rf"((?:(?![,.]\s).)+?\.(?:{'|'.join(PHOTO_SUFFIXES)}))\s+(.*)", re.IGNORECASE)
 
 
 def _parts(path: str) -> tuple[str, ...]:

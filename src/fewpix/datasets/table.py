@@ -29,7 +29,7 @@ def heading(text: str) -> str:
 
 def read_table(path: StrPath) -> list[Entry]:
     """The rows that have a label. Paths may be relative to the file or to the working directory."""
-    text = read_text(path, errors="surrogateescape")  # file names may hold any bytes
+    text = read_text(path, errors="surrogateescape", newline="")  # file names may hold any bytes
     if "\0" in text:
         raise not_utf8(path)
     headings, rows = _find_columns(text, path)
@@ -61,7 +61,7 @@ def _find_columns(text: str, path: StrPath) -> tuple[list[str], list[tuple[int, 
     """The separator is the one that yields a header, which may stand below a title, or else a bare `path,label`."""
     readings = []
     for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         try:
             rows = [(reader.line_num, row) for row in reader if any(cell.strip() for cell in row)]
         except csv.Error:

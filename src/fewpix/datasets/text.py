@@ -1,7 +1,6 @@
 """Reading users' text and JSON files, with errors that name the file and the place."""
 
 import re
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from fewpix.errors import FewpixError
@@ -15,9 +14,10 @@ T = TypeVar("T")
 _FORMULA = re.compile(r"'*[=+\-@＝＋－＠\t\r\n]")
 
 
-def read_text(path: StrPath, errors: str = "strict") -> str:
+def read_text(path: StrPath, errors: str = "strict", newline: str | None = None) -> str:
     try:
-        return Path(path).read_text(encoding="utf-8-sig", errors=errors)
+        with open(path, encoding="utf-8-sig", errors=errors, newline=newline) as file:
+            return file.read()
     except UnicodeDecodeError:
         raise not_utf8(path) from None
     except OSError as error:

@@ -36,7 +36,7 @@ class Encoder:
             from fewpix.encoders.torch_backend import TorchBackend
 
             self.backend = TorchBackend(weights, device)
-        self._identity = repr((_FEATURES_VERSION, weights.revision, weights.preprocessing, self.backend.name)).encode()
+        self.identity = repr((_FEATURES_VERSION, weights.revision, weights.preprocessing, self.backend.name)).encode()
 
     @property
     def layout(self) -> Layout:
@@ -50,7 +50,7 @@ class Encoder:
         self, photos: Iterable[Photo], plan: Plan | None = None, summary: Summary | None = None
     ) -> Iterator[Encoded]:
         """Each photo's features or error, in order. With a `plan`, the features may be a prefix."""
-        identity = self._identity + (summary.__name__.encode() if summary else b"")
+        identity = self.identity + (summary.__name__.encode() if summary else b"")
         return Pipeline(self.backend, self.cache, self.weights.resize, identity, plan, summary).run(photos)
 
     def images(self, photos: Sequence[Photo], title: str = "Encoding", summary: Summary | None = None) -> Array:
@@ -69,7 +69,7 @@ class Encoder:
 
     def texts(self, texts: Sequence[str]) -> Array:
         """`(len(texts), final width)`, unit length."""
-        keys = {text: hashlib.sha256(self._identity + b"text" + ascii(text).encode()).digest() for text in texts}
+        keys = {text: hashlib.sha256(self.identity + b"text" + ascii(text).encode()).digest() for text in texts}
         found: dict[bytes, Stored] = {}
         for some in batched(keys.values(), 500):
             found |= self.cache.get(some)

@@ -78,7 +78,7 @@ def _resizer(resize: Resize, ir_version: int) -> str:
         resizer (uint8[height, width, 3] image) => (uint8[1, {resize.height}, {resize.width}, 3] resized)
         <double[2] r_target = {{{resize.height}, {resize.width}}}, double r_hair = {{1e-6}}, double r_half = {{0.5}},
          float r_black = {{0}}, float r_white = {{255}}, int64[1] r_0 = {{0}}, int64[1] r_1 = {{1}},
-         int64[2] r_lead = {{1, 3}}, int64[2] r_axes = {{2, 3}}>
+         int64[2] r_lead = {{1, 3}}, int64[2] r_none = {{0, 0}}>
         {{
             r_size = Shape<end=2>(image)
             r_exact = Cast<to=11>(r_size)
@@ -105,9 +105,10 @@ def _resizer(resize: Resize, ir_version: int) -> str:
             r_half_spare = Mul(r_spare, r_half)
             r_before = Round(r_half_spare)
             r_after = Sub(r_spare, r_before)
-            r_edges = Concat<axis=0>(r_before, r_after)
-            r_pads = Cast<to=7>(r_edges)
-            r_framed = Pad(r_down_bytes, r_pads, , r_axes)
+            r_starts = Cast<to=7>(r_before)
+            r_ends = Cast<to=7>(r_after)
+            r_pads = Concat<axis=0>(r_none, r_starts, r_none, r_ends)
+            r_framed = Pad(r_down_bytes, r_pads)
             r_bytes = Cast<to=2>(r_framed)
             resized = Transpose<perm=[0, 2, 3, 1]>(r_bytes)
         }}

@@ -47,13 +47,14 @@ def _mark_billing_stop(response: Any) -> None:
 def explain(error: Exception, address: str) -> FewpixError:
     """What to raise for a client error that outlived its retries."""
     status = getattr(error, "status_code", None)
-    said = " ".join(str(error).split())[:300]
+    body = getattr(error, "body", None)
+    said = " ".join(str((body.get("message") if isinstance(body, dict) else body) or error).split())[:300]
     if status is None:
         return FewpixError(f"No usable answer from {address}: {said} Check the server, then run this again to resume.")
     if status in (401, 403):
         return FewpixError(f"{address} refused the key ({said}). Set FEWPIX_API_KEY.")
     if status == 404 or 300 <= status < 400:
         return FewpixError(f"{address} answered {status} ({said}). Check the address and --model.")
-    if "insufficient_quota" in str(error):
+    if "insufficient_quota" in str(getattr(error, "body", "")):
         return FewpixError(f"{address} says that the quota is spent. Add credit, then run this again to resume.")
     return RefusedError(said)

@@ -117,7 +117,7 @@ _ROWS = (
         "lamp",
         "ProKeR with three inner layers",
         "lamp:fit",
-        ("sharpness", "ridge", "layer_share", "layer_sharpness"),
+        ("sharpness", "ridge", "layer_share", "layer_sharpness", "layer_weights"),
         views=10,
         most_rows=4096,
     ),

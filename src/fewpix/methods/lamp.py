@@ -65,6 +65,8 @@ class Layered(proker.Residual):
 def fit(task: Task) -> Fitted:
     if not task.layout.stages:
         raise FewpixError("lamp needs an encoder whose inner layers fewpix can read. Use proker with this one.")
+    if task.setting("layer_weights", 0) >= len(_WEIGHTS):
+        raise FewpixError(f"layer_weights numbers the mixtures from 0 (equal weights) to {len(_WEIGHTS) - 1}.")
     base = proker.fit(task)
     smallest_share = _DEFAULT | {"layer_share": 0.0}
     fitted = search(task, lambda part: Layered(part, base.settings), _GRID, _DEFAULT, prefer=smallest_share)

@@ -69,12 +69,9 @@ class Bench:
         encoder, data = open_encoder(run.encoder), self._sets[run.data_set]
         examples = data.train.draw(run.shots, run.seed)
         texts = self._descriptions(run, examples)
-        conditions = (__version__, replace(run, variant=""), encoder.weights.revision, self._protocol.validation, texts)
-        photos = [
-            photo.path
-            for part in (examples, data.validation, held_out_sample(data, self._protocol.test_size))
-            for photo in part.photos
-        ]
+        conditions = (__version__, replace(run, variant=""), encoder.identity, self._protocol.validation, texts)
+        splits = (examples, data.validation, held_out_sample(data, self._protocol.test_size))
+        photos = [(photo.path, name) for split in splits for photo, name in split.pairs()]
         place = self._output / "runs" / f"{hashlib.sha256(ascii((conditions, photos)).encode()).hexdigest()[:24]}.json"
         try:
             measured = json.loads(place.read_bytes())

@@ -1,0 +1,1 @@
+"""Measurements of fewpix beside its peers. Run `python -m benchmarks --help` in the checkout."""

@@ -1,0 +1,102 @@
+import http.client
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+import pytest
+
+from fewpix.web import access
+from tests.serving import serving
+from tests.tiny import fill
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory, examples):
+    home = fill(tmp_path_factory.mktemp("home"), 2, first=30)
+    (home / "outside").symlink_to(examples)
+    (home / "red/outside.png").symlink_to(examples / "red/0.png")
+    return home
+
+
+@pytest.fixture(scope="module")
+def api(saved, home):
+    with serving(saved, "--project", home / "project", cwd=home) as client:
+        yield client
+
+
+def begin_upload(api, size):
+    connection = http.client.HTTPConnection(api.base_url.host, api.base_url.port, timeout=20)
+    connection.request(
+        "POST", "/predict", headers={"Content-Length": size, "Content-Type": "multipart/form-data; boundary=a"}
+    )
+    return closing(connection)
+
+
+def test_concurrent_requests_get_pythons_answers(api, colours, photos):
+    def ask(path):
+        files = [("file", (path.name, path.read_bytes())), ("file", ("<b>.jpg", b"junk"))]
+        return api.post("/predict", files=files, params={"top": 1 + int(path.stem) % 2}).json()
+
+    paths = sorted(photos.glob("*/*"))
+    with ThreadPoolExecutor(8) as pool:
+        for path, row, (good, bad) in zip(paths, colours.predict(paths), pool.map(ask, paths), strict=True):
+            assert (good["path"], good["label"], good["confidence"]) == (path.name, row.label, row.confidence)
+            assert len(good["runners_up"]) == int(path.stem) % 2
+            assert (bad["path"], bad["label"], bad["error"]) == ("<b>.jpg", None, "not a picture in a supported format")
+
+
+def test_health_and_openapi(api):
+    assert api.get("/health").json() == {"status": "ok"}
+    assert set(api.get("/openapi.json").json()["paths"]) == {"/predict", "/health"}
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{"Origin": "http://example.org"}, {"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}, {"Host": "example.org"}],
+)
+def test_other_sites_cannot_drive_it(api, headers):
+    assert api.post("/predict", files={"file": b"x"}, headers=headers).status_code == 403
+    assert api.get("/page/state", headers=headers).status_code == 403
+
+
+def test_large_bodies_and_long_queues_are_refused_at_once(api):
+    with begin_upload(api, access.MAX_BODY_BYTES + 1) as connection:
+        assert connection.getresponse().status == 413
+    assert api.post("/predict", content=iter([b"x"])).status_code == 411
+    with ExitStack() as stalled:
+        for _ in range(access.MAX_WAITING_BYTES // access.MAX_BODY_BYTES):
+            stalled.enter_context(begin_upload(api, access.MAX_BODY_BYTES))
+        time.sleep(0.3)
+        refused = api.post("/predict", files={"file": b"x"})
+        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+    time.sleep(0.3)
+    assert api.post("/predict", files={"file": b"x"}).status_code == 200
+
+
+def test_it_serves_nothing_outside_its_folders(api, examples):
+    top = api.get("/page/folders").json()
+    assert (top["above"], "outside" in [each["name"] for each in top["folders"]]) == (None, False)
+    api.post("/page/open", json={"id": top["id"]})
+    while (state := api.get("/page/state").json())["busy"]:
+        time.sleep(0.05)
+    assert state["total"] == 6
+    listed = api.get("/page/photos", params={"view": "examples"}).json()["photos"]
+    for name in (listed[0]["id"], str(examples / "red/0.png"), "../../etc/passwd"):
+        assert api.get("/page/picture", params={"id": name}).status_code == 404
+    assert api.get("/static/%2e%2e/app.py").status_code == 404
+
+
+def test_another_address_needs_a_token(cli, saved, home):
+    assert "FEWPIX_TOKEN" in cli("serve", saved, "--host", "0.0.0.0", code=1).err
+    token = "a-long-enough-secret"
+    with serving(saved, "--project", home / "other", cwd=home, FEWPIX_TOKEN=token) as api:
+        assert [api.get(path).status_code for path in ("/", "/page/state", "/?token=wrong", "/health")] == [
+            401,
+            401,
+            401,
+            200,
+        ]
+        assert (
+            api.post("/predict", files={"file": b"x"}, headers={"Authorization": f"Bearer {token}"}).status_code == 200
+        )
+        assert api.get("/", params={"token": token}, follow_redirects=True).status_code == 200

@@ -1,0 +1,123 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from fewpix.classifier.calibration import calibration_error
+from fewpix.classifier.learning import fit_model
+from fewpix.classifier.planning import plan_exits
+from fewpix.classifier.suggest import choose
+from fewpix.methods import auto, ridge
+from tests.synthetic import LAYOUT, World, accuracy
+
+
+def model(task):
+    return fit_model(None, task, auto.fit(task))[0]
+
+
+@pytest.mark.parametrize("exact_rows", [100, 10])
+def test_leave_one_out_equals_refitting(monkeypatch, exact_rows):
+    monkeypatch.setattr(ridge, "EXACT_ROWS", exact_rows)
+    monkeypatch.setattr(ridge, "_LANDMARKS", 9)
+    task = World(spread=1).task(6)
+    lenses, targets = [(ridge.standardising(LAYOUT.final, task.features), 1.0)], np.eye(3)[task.labels]
+    solver = ridge.Ridge(lenses, task.features, np.full(18, 0.1), task.labels)
+    kernel, left_out = solver.solve(targets)
+    similar = kernel.similarities(task.features.astype(float))
+    if exact_rows == 10:
+        assert np.bincount(task.labels[solver.keys]).tolist() == [3, 3, 3]
+        similar = similar @ np.linalg.solve(similar[solver.keys] + 0.01 * np.eye(9), similar.T)
+    for row in range(18):
+        others = np.arange(18) != row
+        weights = np.linalg.solve(similar[others][:, others] + 0.1 * np.eye(17), targets[others])
+        assert_allclose(left_out[row], similar[row, others] @ weights, atol=1e-3)
+
+
+def test_misleading_names_get_no_trust():
+    world = World(naming=0.3)
+    task = world.task(2)
+    misled = auto.fit(replace(task, text=np.roll(task.text, 1, 0))).head
+    assert auto.fit(task).head.prior.trust.min() > 0.9
+    assert misled.prior.trust.max() == 0
+    assert accuracy(misled, world.rows(20)) == 1
+
+
+def test_an_empty_class_goes_by_its_name_and_a_large_one_does_not_win_by_size():
+    world = World(4, spread=1.2, naming=0.2)
+    test = world.rows(200)
+    labels = auto.fit(world.task([0, 1, 3, 40])).head.scores(test.values).argmax(1)
+    assert np.bincount(test.labels, labels == test.labels).min() > 0.75 * 200
+
+
+@pytest.mark.parametrize("folder", [[50] * 6, [240, 12, 12, 12, 12, 12], [100, 100, 100, 0, 0, 0]])
+def test_unlabelled_photos_help_whatever_the_shares(folder):
+    gains = []
+    for seed in range(4):
+        world = World(6, spread=1.8, naming=0, seed=seed)
+        task, photos = world.task(2), world.rows(folder)
+        with_them = auto.fit(replace(task, unlabelled=photos.values)).head
+        gains.append(accuracy(with_them, photos) - accuracy(auto.fit(task).head, photos))
+    assert np.mean(gains) > 0.03
+
+
+def test_good_extras_are_used_and_bad_ones_change_nothing():
+    world = World(6, spread=2.5, naming=0)
+    task, drawn, test = world.enrich(world.task(5), descriptions=True), world.rows(30), world.rows(100)
+    plain = replace(task, descriptions=None)
+    base = auto.fit(plain).head
+    assert accuracy(auto.fit(replace(plain, synthetic=drawn)).head, test) > accuracy(base, test)
+    assert accuracy(auto.fit(task).head, test) > accuracy(base, test)
+    wrong = replace(
+        task, synthetic=replace(drawn, labels=(drawn.labels + 1) % 6), descriptions=np.roll(task.descriptions, 5, 0)
+    )
+    assert (auto.fit(wrong).head.scores(test.values) == base.scores(test.values)).all()
+
+
+def test_confidence_matches_accuracy():
+    confidence, right = [], []
+    for seed in range(6):
+        test = (world := World(8, spread=2.5, naming=0, seed=seed)).rows(100)
+        chances = model(world.task(16)).judge(test.values).probabilities
+        confidence += chances.max(1).tolist()
+        right += (chances.argmax(1) == test.labels).tolist()
+    assert 0.5 < np.mean(right) < 0.9
+    assert calibration_error(np.array(confidence), np.array(right)) < 0.05
+
+
+def test_strangers_are_unknown_even_if_the_unlabelled_photos_held_them():
+    world, strangers = World(5, spread=0.7, naming=0), World(2, spread=0.7, seed=1)
+    fitted = model(world.task(16, unlabelled=np.concatenate([world.rows(40).values, strangers.rows(50).values])))
+    assert np.mean(fitted.judge(world.rows(200).values).familiarity < 0) < 0.05
+    assert np.mean(fitted.judge(strangers.rows(200).values).familiarity < 0) > 0.95
+
+
+def planned(world, photos):
+    task = world.task(8, unlabelled=photos)
+    return (exact := model(task)), *plan_exits(exact, LAYOUT, task.features, task.labels, photos)
+
+
+def test_exits_save_work_and_lose_neither_a_rare_class_nor_strangers():
+    world = World(4, spread=0.4, naming=0)
+    exact, quick, saving = planned(world, world.rows([100, 100, 100, 0]).values)
+    assert saving > 2
+    test, strangers = world.rows(100), World(3, spread=0.4, seed=5).rows(100).values
+    assert np.mean(quick.judge(test.values).probabilities.argmax(1) == test.labels) > 0.99
+    found = [np.mean(each.judge(strangers).familiarity < 0) for each in (exact, quick)]
+    assert found[1] > found[0] - 0.02
+
+
+def test_no_exits_without_evidence_or_where_inner_layers_know_nothing():
+    world = World(4, spread=0.4)
+    assert not planned(world, world.rows(10).values)[1].exits
+    world.centres[:, : LAYOUT.final.start] = 0
+    assert not planned(world, world.rows(100).values)[1].exits
+
+
+def test_suggestions_cover_every_cluster_and_then_go_where_the_classifier_is_lost():
+    world = World(6)
+    pool = world.rows([100, 50, 20, 20, 10, 10])
+    assert set(pool.labels[choose(LAYOUT, pool.values, 8)]) == set(range(6))
+    known = world.task([8, 8, 8, 8, 0, 0])
+    known = replace(known, names=known.names[:4], text=known.text[:4])
+    assert set(pool.labels[choose(LAYOUT, pool.values, 2, model(known))]) == {4, 5}

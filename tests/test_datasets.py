@@ -1,0 +1,189 @@
+import contextlib
+import json
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fewpix.datasets.bongard import locate, read_problems
+from fewpix.datasets.boxes import read_boxes
+from fewpix.datasets.classes import is_placeholder, key, read_classes
+from fewpix.datasets.coop import read_data_set
+from fewpix.datasets.descriptions import read_class_file, read_descriptions, write_class_file
+from fewpix.datasets.labelled import Labelled, read_labelled
+from fewpix.datasets.text import protect_cell, restore_cell
+from fewpix.errors import FewpixError
+from fewpix.images.photo import Box, Photo
+from tests.tiny import fill
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return fill(tmp_path / "set", 1, colours=("red", "blue"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,label\nred/0.png,red\nblue/0.png,blue\n",
+        "\ufeffPath;LABEL\r\nred\\0.png;red\r\n;\r\n\r\nblue\\0.png;blue",
+        "label\tsite\tFile Name\nred\tx\tred/0.png\nblue\ty\t./blue/0.png\n",
+        'sep=,\nMy labels\n\n path , label \n"red/0.png", "red"\nblue/0.png , blue \nother.png,\n',
+        "red/0.png,red\rblue/0.png,blue\r",
+    ],
+)
+def test_labels_files_as_people_save_them(folder, text):
+    (folder / "labels.csv").write_bytes(text.encode())
+    pairs = read_labelled(folder / "labels.csv").pairs()
+    assert [(open(photo.path, "rb").read(), name) for photo, name in pairs] == [  # noqa: SIM115
+        ((folder / name / "0.png").read_bytes(), name) for name in ("red", "blue")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("path,label\nred/0.png,red".encode("utf-16"), "not UTF-8"),
+        ("path,label\nred/0.png,rosé".encode("cp1252"), "not UTF-8"),
+        (b"a,b\n1,2", "no 'path' and 'label' columns"),
+        (b"path,label\nred/0.png,red, dark", "line 2: more cells"),
+        (b'path,label\nred/0.png,"red\nblue/0.png,blue', "not closed"),
+        (b"path,label,label\nred/0.png,red,blue", "two columns"),
+        (b"path,label\n,red", "has no path"),
+    ],
+)
+def test_unclear_labels_files_name_the_cause(folder, content, message):
+    (folder / "labels.csv").write_bytes(content)
+    with pytest.raises(FewpixError, match=message):
+        read_labelled(folder / "labels.csv")
+
+
+def test_a_path_with_two_meanings_is_refused(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(fill(tmp_path / "other", 1))
+    (folder / "labels.csv").write_text("path,label\nred/0.png,red")
+    with pytest.raises(FewpixError, match="may mean"):
+        read_labelled(folder / "labels.csv")
+
+
+def test_spellings_of_a_class_are_one_class():
+    spellings = [unicodedata.normalize("NFD", "Mésange bleue"), "MÉSANGE_BLEUE", " mésange  bleue"]
+    assert Labelled.of((Photo(""), name) for name in spellings).classes == ["Mésange bleue"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("c.txt", "wren: small, brown\nrobin\n"),
+        ("c.txt", "\ufeff# birds\r\n\r\n wren: small, brown \r\nrobin\r\nROBIN"),
+        ("c.txt", '"wren: small, brown", robin'),
+        ("c.csv", "Class;Description\nwren;small, brown\nrobin;\n;\n"),
+        ("c.csv", 'wren,"small, brown"\nrobin,'),
+    ],
+)
+def test_class_lists(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    assert read_classes(str(tmp_path / name)) == {"wren": "small, brown", "robin": None}
+
+
+def test_placeholder_names():
+    assert all(map(is_placeholder, ["0", "17", "b", "type_b", "class 3", "Cat2", "C++"]))
+    assert not any(map(is_placeholder, ["cat", "cats", "ox", "typewriter", "猫", "Boeing 737", "settee"]))
+
+
+@given(st.text("=+-@'＝\t\ra1 "))
+def test_cells_are_never_formulas_and_come_back(text):
+    assert not protect_cell(text).startswith(tuple("=+-@＝\t\r"))
+    assert restore_cell(protect_cell(text)) == text
+
+
+@given(st.text())
+def test_a_key_is_stable(name):
+    assert key(key(name)) == key(name)
+
+
+PIECES = [
+    "path",
+    "label",
+    "a.jpg",
+    ",",
+    ";",
+    "\t",
+    '"',
+    "\n",
+    "\r",
+    "\0",
+    "é",
+    ": ",
+    "{",
+    "}",
+    "[",
+    "]",
+    "1",
+    '"images":',
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+def test_parsers_only_ever_fail_with_a_message(tmp_path_factory, text):
+    (file := tmp_path_factory.getbasetemp() / "fuzz.csv").write_text(text)
+    for reader in (read_labelled, read_classes, read_descriptions, read_boxes, read_problems):
+        with contextlib.suppress(FewpixError):
+            assert reader(file) is not None
+
+
+@given(st.dictionaries(st.text("ab %.\n猫\udce9", min_size=1).map("{}.jpg".format), st.just("Like a.jpg but red.")))
+def test_descriptions_round_trip(tmp_path_factory, lines):
+    write_class_file(file := tmp_path_factory.getbasetemp() / "wren.txt", lines)
+    assert read_class_file(file) == lines
+
+
+@pytest.mark.parametrize("listed", ["banded/b_1.jpg", "images/banded/b_1.jpg", "b_1.jpg", "b_1", "banded\\b_1.JPG"])
+def test_both_releases_of_imd_11_load(tmp_path, listed):
+    (tmp_path / "part1").mkdir()
+    (tmp_path / "part1/banded.txt").write_text(f"\n{listed} Stripes, as in a.jpg here.\n")
+    (tmp_path / "dotted.txt").write_text("dotted/b_1.jpg Dots.\n")
+    assert read_descriptions(tmp_path).find("/data/dtd/images/banded/b_1.jpg", "banded") == "Stripes, as in a.jpg here."
+
+
+def test_an_example_without_a_description_is_named(folder):
+    with pytest.raises(FewpixError, match=r"blue.0\.png, have no line"):
+        read_descriptions({"red/0.png": "Red."}).of(read_labelled(folder))
+
+
+def test_draws_follow_the_protocol():
+    import random
+
+    labelled = Labelled.of((Photo(str(i)), "ba"[i % 2]) for i in range(20))
+    random.seed(2)
+    expected = random.sample(range(0, 20, 2), 3) + random.sample(range(1, 20, 2), 3)
+    assert [int(photo.path) for photo in labelled.draw(3, 2).photos] == expected
+
+
+def test_aircraft_and_imagenet_layouts(tmp_path):
+    (planes := tmp_path / "fgvc_aircraft").joinpath("images").mkdir(parents=True)
+    (planes / "variants.txt").write_text("Boeing 717\nA300\n")
+    for split in ("train", "val", "test"):
+        (planes / f"images_variant_{split}.txt").write_text("007 A300\n008 Boeing 717\n")
+    assert read_data_set(planes).test.pairs()[1] == (Photo(str(planes / "images/008.jpg")), "Boeing 717")
+    for split in ("train", "val"):
+        fill(tmp_path / "imagenet/images" / split, 2, colours=("red", "blue"))
+    (tmp_path / "imagenet/classnames.txt").write_text("red fire engine\nblue jay\n")
+    imagenet = read_data_set(tmp_path / "imagenet")
+    assert (imagenet.test.classes, imagenet.test.labels) == (["jay", "fire engine"], [0, 0, 1, 1])
+    assert not imagenet.validation.photos
+
+
+def test_a_missing_set_says_where_it_belongs(tmp_path):
+    with pytest.raises(FewpixError, match=r"dtd/split_zhou_DescribableTextures\.json and its images in .*dtd/images"):
+        read_data_set(tmp_path / "dtd")
+
+
+def test_bongard_files_official_and_cleaned(tmp_path):
+    side = [{"im_path": name, "crop_bbox": [1, 2, 11, 21]} for name in ("./openimages/a.jpg", "pic/image/val/b.jpg")]
+    (tmp_path / "p.json").write_text(json.dumps([[side, side, "sit_on++dining_table"], [side, side, 7, "ride++horse"]]))
+    first, second = read_problems(tmp_path / "p.json")
+    assert (first.phrase, second.phrase) == ("sit on dining table", "ride horse")
+    scaled, moved = (locate(record, "root", True) for record in first.positives)
+    assert (scaled.path, scaled.box) == ("root/openimages/a.jpg", Box(1, 3, 17, 33))
+    assert (moved.path, moved.box) == ("root/pic/image/train/b.jpg", Box(1, 2, 11, 21))
