@@ -33,7 +33,7 @@ def test_each_backend_gives_open_clips_own_features(name):
     with torch.no_grad():
         images = model.eval().encode_image(torch.stack([preprocess(Image.open(path)) for path in PATHS]), True).numpy()
         texts = model.encode_text(tokens, True).numpy()
-    for device, least in (("cpu", 0.998), ("torch-cpu", 0.99999)):
+    for device, least in (("cpu", 0.999), ("torch-cpu", 0.99999)):
         encoder = Encoder(weights, device)
         assert (encoder.tokenizer(TEXTS) == tokens.numpy()).all()
         assert (unit(encoder.images(list(map(Photo, PATHS)))[:, encoder.layout.final]) * images).sum(1).min() > least

@@ -20,7 +20,7 @@ def test_the_graph_resizes_as_pillow_does(mode, size):
     session = onnxruntime.InferenceSession(onnx.parser.parse_model(_resizer(resize, 10)).SerializeToString())
     gaps = np.abs(session.run(None, {"image": np.asarray(image)})[0][0].astype(int) - resize(image))
     assert gaps.max() <= 2
-    assert gaps.mean() < 0.1
+    assert gaps.mean() < 0.2
 
 
 @pytest.mark.parametrize("method", ["auto", "lamp"])

@@ -45,4 +45,4 @@ def _prompts(encoder: Encoder) -> "LearnedPrompts":
     from fewpix.encoders.text_tower import LearnedPrompts
 
     device = encoder.device.removeprefix("torch-")
-    return LearnedPrompts(encoder.weights.load(), encoder.tokenizer, device, encoder.backend.name.endswith("bf16"))
+    return LearnedPrompts(encoder.weights.load(), encoder.tokenizer, device, "bf16" in encoder.backend.name)

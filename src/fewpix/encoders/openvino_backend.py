@@ -63,6 +63,9 @@ class OpenVinoBackend:
         best = self._core.get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
         self._precision = "bf16" if best == "bf16" and not full_precision() else "f32"  # f16 overflows on outliers
         self.name = f"OpenVINO {openvino.__version__.split('-')[0]}, CPU, {self._precision}"
+        # A ResNet's first layers are too delicate for bf16: it changed a tenth of CLIP RN50's labels on EuroSAT.
+        self._careful_start = self._precision == "bf16" and not weights.is_transformer
+        self.name += " after an f32 start" * self._careful_start
         self._lock = threading.Lock()
         self._stages: list[_Model] = []
 
@@ -75,7 +78,8 @@ class OpenVinoBackend:
         return float(self._converted.facts["logit_scale"])
 
     def _model(self, name: str) -> _Model:
-        return _Model(self._core, self._converted, name, self._precision)
+        precision = "f32" if name == "stage0" and self._careful_start else self._precision
+        return _Model(self._core, self._converted, name, precision)
 
     def _compiled_stages(self) -> list[_Model]:
         with self._lock:

@@ -49,6 +49,12 @@ class Weights:
     def text_config(self) -> dict[str, Any]:
         return dict(self.config["model_cfg"]["text_cfg"])
 
+    @property
+    def is_transformer(self) -> bool:
+        vision = self.config["model_cfg"]["vision_cfg"]
+        timm_name = vision.get("timm_model_name")
+        return timm_name.startswith(("vit", "eva")) if timm_name else not isinstance(vision.get("layers"), list)
+
     @cached_property
     def preprocessing(self) -> dict[str, Any]:
         given = self.config.get("preprocess_cfg", {})
