@@ -12,7 +12,7 @@ from fewpix.methods import auto
 INDUCTIVE = {
     "softness": (0.2, 0.3, 0.45),
     "slope": (0, 0.05, 0.1),
-    "least_final": (0.05, 0.15, 0.3),
+    "most_final": (0.7, 0.9, 1),
     "noise": (0.03, 0.15),
 }
 UNLABELLED = {"unlabelled_noise": (0.3, 1, 3), "guess_temperature": (0.03, 0.05, 0.08), "anchor": (0, 0.2)}

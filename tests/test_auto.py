@@ -43,6 +43,14 @@ def test_misleading_names_get_no_trust():
     assert accuracy(misled, world.rows(20)) == 1
 
 
+@pytest.mark.parametrize("telling", ["final", "inner"])
+def test_the_examples_decide_which_layers_count_when_names_say_nothing(telling):
+    world = World(spread=1)
+    world.centres[:, LAYOUT.final if telling == "inner" else slice(LAYOUT.final.start)] = 0
+    final_view = auto.fit(replace(world.task(6), text=0 * world.text)).head.kernels[0].views[0]
+    assert final_view.weight > 0.6 if telling == "final" else final_view.weight < 0.4
+
+
 def test_an_empty_class_goes_by_its_name_and_a_large_one_does_not_win_by_size():
     world = World(4, spread=1.2, naming=0.2)
     test = world.rows(200)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fewpix.arrays import Array, class_means, in_chunks, one_hot, softmax, unit
 from fewpix.head import Head, Kernel, Lens, Prior
-from fewpix.methods.ridge import EXACT_ROWS, Ridge, standardising
+from fewpix.methods.ridge import EXACT_ROWS, Ridge, likeliest, spread_evenly, standardising
 from fewpix.methods.task import Basis, Fitted, Rows, Task
 
 MIN_UNLABELLED = 20
@@ -16,8 +16,7 @@ MIN_UNLABELLED = 20
 class Constants:
     softness: float = 0.3  # on the zero-shot logits, before the prior's softmax
     slope: float = 0.05  # keeps the order of the runners-up, which the softmax flattens
-    least_final: float = 0.15  # the final feature's share of the kernel when the names are useless
-    most_final: float = 0.85  # and when they are perfect
+    most_final: float = 0.9  # the largest share of the kernel that the final feature may get
     noise: float = 0.03
     balance: float = 0.5  # a class's targets grow as (mean count / its count) to this power
     synthetic_noise: float = 0.3
@@ -29,6 +28,8 @@ class Constants:
 
 CONSTANTS = Constants()
 _UNCHECKED_AGREEMENT = 0.7  # for names with no examples to check them against
+_CHANCE_AGREEMENT = 0.08
+_EVIDENCE_ROWS = 640
 _DESCRIPTION_SHARES = (0.25, 0.5)
 _SPREAD_BY_GUESSING = 1.15  # self-training widens the gaps between scores more than it adds to accuracy
 
@@ -63,9 +64,10 @@ class Learner:
         self.prior, self.agreement = self._prior(task.text)
         if not len(self.rows):
             return
-        self.lenses = self._lenses(self.rows)
+        prior = in_chunks(self.prior, self.rows)
+        self.lenses = self._lenses(self._targets(self.labels) - prior)
         self.ridge = Ridge(self.lenses, self.rows, self.noise, self.labels)
-        self.kernel, self.left_out = self._solve(self.ridge, self.labels, in_chunks(self.prior, self.rows))
+        self.kernel, self.left_out = self._solve(self.ridge, self.labels, prior)
         if task.descriptions is not None and self.paired.all():
             self._try_descriptions(task.descriptions)
         if task.synthetic is not None and len(task.synthetic.labels):
@@ -109,13 +111,20 @@ class Learner:
         trusts = np.where(task.counts > 0, trust, 1).astype(np.float32)  # an empty class has only its name
         return replace(prior, trust=trusts, slope=self.constants.slope), agreement
 
-    def _lenses(self, rows: Array) -> list[tuple[Lens, float]]:
-        """Where names work the task is about meaning, which the final feature holds; otherwise about looks."""
-        constants, layout = self.constants, self.task.layout
-        inner = layout.at_depths(1 / 3, 2 / 3)
-        final = constants.least_final + (constants.most_final - constants.least_final) * self.agreement**2
-        shares = [(layout.final, final if inner else 1.0), *((columns, (1 - final) / len(inner)) for columns in inner)]
-        return [(standardising(columns, rows), share) for columns, share in shares]
+    def _lenses(self, residual: Array) -> list[tuple[Lens, float]]:
+        """The final feature holds what a photo means and the inner layers how it looks. The task sets their shares."""
+        layout = self.task.layout
+        final, *inner = (standardising(each, self.rows) for each in (layout.final, *layout.at_depths(1 / 3, 2 / 3)))
+
+        def mixture(share: float) -> list[tuple[Lens, float]]:
+            return [(final, share if inner else 1.0), *((lens, (1 - share) / len(inner)) for lens in inner)]
+
+        rows = _some_groups(self.labels, self.paired)
+        if len(rows) >= 4:
+            mixtures = [mixture(share) for share in np.linspace(0.1, self.constants.most_final, 5).tolist()]
+            return likeliest(mixtures, self.rows[rows], residual[rows], self.constants.noise)
+        # One example of each class cannot tell. Names that work suggest meaning; names at chance suggest nothing.
+        return mixture(0.15 + 0.7 * self.agreement**2 if self.agreement > _CHANCE_AGREEMENT else 0.6)
 
     def _targets(self, labels: Array) -> Array:
         counts = np.maximum(self.task.counts, 1)
@@ -161,6 +170,13 @@ class Learner:
         if self._is_better(left_out):
             self.rows, self.labels, self.noise = rows, labels, noise
             self.ridge, self.kernel, self.left_out = ridge, kernel, left_out
+
+
+def _some_groups(labels: Array, paired: Array) -> Array:
+    """A bounded number of rows, taken class by class so that each keeps company with its own kind."""
+    rows = np.flatnonzero(paired)
+    rows = rows[spread_evenly(labels[rows], 16 * len(np.unique(labels[rows])))]
+    return rows[np.argsort(labels[rows], kind="stable")][:_EVIDENCE_ROWS]
 
 
 def _guess(logits: Array) -> Array:

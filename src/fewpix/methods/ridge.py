@@ -13,7 +13,7 @@ EXACT_ROWS = 6144  # the exact solution's cost is cubic in the rows
 _LANDMARKS = 4096
 _CHUNK = 2048
 _SHARPNESS = 1.0
-_SPREAD_FLOOR = 0.3  # of the mean deviation, so that a few examples cannot blow up a dimension that they agree on
+_SPREAD_FLOOR = 0.1  # of the mean deviation, so that a few examples cannot blow up a dimension that they agree on
 
 
 def standardising(columns: slice, features: Array) -> Lens:
@@ -31,6 +31,25 @@ def spread_evenly(labels: Array, count: int) -> Array:
     grouped = shuffled[np.argsort(labels[shuffled], kind="stable")]
     turn = np.arange(len(labels)) - np.searchsorted(labels[grouped], labels[grouped])
     return np.sort(grouped[np.argsort(turn, kind="stable")[:count]])
+
+
+Mixture = list[tuple[Lens, float]]
+
+
+def likeliest(mixtures: Sequence[Mixture], features: Array, targets: Array, noise: float) -> Mixture:
+    """Of several weightings of the same views, that with the best marginal likelihood as a Gaussian process."""
+    keys = [lens(features.astype(np.float32)) for lens, _ in mixtures[0]]
+    grams = [np.exp(_SHARPNESS * (rows @ rows.T - 1)).astype(np.float64) for rows in keys]
+
+    def surprise(mixture: Mixture) -> float:
+        gram = sum(
+            (share * gram for (_, share), gram in zip(mixture, grams, strict=True)), noise * np.eye(len(targets))
+        )
+        factor = cholesky(gram, lower=True, check_finite=False)
+        misfit = (solve_triangular(factor, targets, lower=True, check_finite=False) ** 2).sum()
+        return float(np.log(misfit + 1e-12) + 2 * np.log(factor.diagonal()).mean())
+
+    return min(mixtures, key=surprise)
 
 
 class Ridge:

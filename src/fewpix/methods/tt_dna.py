@@ -19,8 +19,8 @@ from fewpix.methods.search import Family, search
 from fewpix.methods.task import PAPER_SCALE, Fitted, Settings, Task
 
 DEFAULT = {"sharpness": 1.0, "cache_weight": 100.0}
-DEFAULT_TRAINED = {"sharpness": 1.0, "cache_weight": 100.0}
-_STEPS = 20
+DEFAULT_TRAINED = {"sharpness": 3.0, "cache_weight": 10.0}
+_STEPS = 100
 _RESIDUAL = 0.6
 
 
