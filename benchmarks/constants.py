@@ -9,13 +9,8 @@ from benchmarks.accuracy import script_accuracy
 from benchmarks.data import SHOTS, Encoded, sample, slashed, table
 from fewpix.methods import auto
 
-INDUCTIVE = {
-    "softness": (0.2, 0.3, 0.45),
-    "slope": (0, 0.05, 0.1),
-    "most_final": (0.7, 0.9, 1),
-    "noise": (0.03, 0.15),
-}
-UNLABELLED = {"unlabelled_noise": (0.3, 1, 3), "guess_temperature": (0.03, 0.05, 0.08), "anchor": (0, 0.2)}
+INDUCTIVE = {"softness": (0.2, 0.3, 0.45), "slope": (0, 0.05, 0.1), "noise": (0.03, 0.15)}
+UNLABELLED = {"unlabelled_noise": (0.2, 0.6, 2), "guess_temperature": (0.03, 0.05, 0.08)}
 
 
 def _error(data, shots, draws, constants, unlabelled):

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from fewpix.datasets.bongard import locate, read_problems
 from fewpix.datasets.boxes import read_boxes
-from fewpix.datasets.classes import is_placeholder, key, read_classes
+from fewpix.datasets.class_list import read_classes
+from fewpix.datasets.classes import is_placeholder, key
 from fewpix.datasets.coop import read_data_set
 from fewpix.datasets.descriptions import read_class_file, read_descriptions, write_class_file
 from fewpix.datasets.labelled import Labelled, read_labelled
@@ -79,11 +80,21 @@ def test_spellings_of_a_class_are_one_class():
         ("c.txt", '"wren: small, brown", robin'),
         ("c.csv", "Class;Description\nwren;small, brown\nrobin;\n;\n"),
         ("c.csv", 'wren,"small, brown"\nrobin,'),
+        ("c.csv", 'My birds\n\ndescription,seen,name\n"small,\nbrown",yes,wren\n,no,robin'),
+        ("c.txt", "```\nwren\tsmall, brown\nrobin\n```"),
     ],
 )
 def test_class_lists(tmp_path, name, text):
     (tmp_path / name).write_bytes(text.encode())
     assert read_classes(str(tmp_path / name)) == {"wren": "small, brown", "robin": None}
+
+
+def test_a_comma_in_a_sentence_never_makes_a_class(tmp_path):
+    (tmp_path / "c.txt").write_text("wren: small, brown")
+    assert read_classes(tmp_path / "c.txt") == {"wren": "small, brown"}
+    assert read_classes("robin, wren: small, owl: large") == {"robin": None, "wren": "small", "owl": "large"}
+    with pytest.raises(FewpixError, match="Is 'brown' a class"):
+        read_classes("wren: small, brown")
 
 
 def test_placeholder_names():

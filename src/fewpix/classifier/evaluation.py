@@ -10,7 +10,7 @@ import numpy as np
 from fewpix.arrays import Array
 from fewpix.classifier.calibration import calibration_error
 from fewpix.datasets.labelled import Labelled
-from fewpix.datasets.table import heading
+from fewpix.datasets.sheet import heading
 from fewpix.errors import FewpixError
 from fewpix.images.photo import Photo
 from fewpix.progress import track

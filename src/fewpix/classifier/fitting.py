@@ -11,7 +11,8 @@ from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import Examples, encode_examples, sample_unlabelled
 from fewpix.classifier.learning import learn
 from fewpix.classifier.tasks import for_method, view_count
-from fewpix.datasets.classes import MAX_CLASSES, Classes, key, read_classes, words
+from fewpix.datasets.class_list import Classes, read_classes
+from fewpix.datasets.classes import MAX_CLASSES, key, words
 from fewpix.datasets.descriptions import Descriptions, read_descriptions
 from fewpix.datasets.labelled import Labelled, LabelledSource, read_labelled
 from fewpix.encoders.encoder import Encoder, open_encoder

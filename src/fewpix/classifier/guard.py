@@ -10,14 +10,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewpix.arrays import Array, class_means, in_chunks, unit
+from fewpix.arrays import Array, class_means, in_chunks, one_hot, unit
 from fewpix.head import Head, Lens, Prior, View
 from fewpix.methods.task import Basis, Task
 
 _DISTANCE_WEIGHT = 0.3
 _NAME_WEIGHT = 0.06
 _FALSE_ALARMS = 0.025  # half the promised 5%, since a few examples estimate a tail roughly
-_NAMES_ONLY_SLACK = 0.5  # logits by which a known photo's name may trail the neutral prompt
+_LEAST_ROOM = 0.35  # of the way from how an example scores in its own class to how it scores in another
+_NAMES_ONLY_SLACK = 1.5  # logits by which a known photo's name may trail the neutral prompt
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ def fit_guard(task: Task, basis: Basis, head: Head, neutral: Array | None) -> Gu
         weight = _NAME_WEIGHT * task.logit_scale * (task.text - neutral)
         return Guard(None, task.prior(weight), threshold=-_NAME_WEIGHT * _NAMES_ONLY_SLACK)
     names = task.prior(_NAME_WEIGHT * basis.agreement**2 * task.logit_scale * task.text)
-    means, cosines = [], []
+    means, cosines, rival_cosines = [], [], []
+    rivals = np.where(one_hot(task.labels, task.classes), -1, basis.left_out)
     best, counts = basis.left_out.argmax(1), task.counts[task.labels]
     for view in basis.head.kernels[0].views:
         lens = Lens(view.lens.start, view.lens.stop)
@@ -64,12 +66,16 @@ def fit_guard(task: Task, basis: Basis, head: Head, neutral: Array | None) -> Gu
         centres = class_means(rows, task.labels, task.classes).astype(np.float32)
         means.append(View(lens, unit(centres), view.weight))
         cosines.append(_left_out_cosines(rows, centres, task.labels, best, counts))
+        rival_cosines.append((rows * means[-1].keys[rivals.argmax(1)]).sum(1))
     guard = Guard(None if head is basis.head else basis.head, names, tuple(means))
-    distance = guard.log_distance(cosines)
+    distance, named = guard.log_distance(cosines), in_chunks(names, task.features)
     if not task.counts.all():
         guard = replace(guard, no_mean=np.where(task.counts > 0, np.nan, np.median(distance)).astype(np.float32))
-    known = guard.combine(basis.left_out, distance, in_chunks(names, task.features))
-    return replace(guard, threshold=_lower_bound(known, bool(task.counts.all())))
+    known = guard.combine(basis.left_out, distance, named)
+    # Examples from one burst are all alike, and would make any new photo a stranger. The other classes give a scale.
+    usual, foreign = np.median(known), np.median(guard.combine(rivals, guard.log_distance(rival_cosines), named))
+    ceiling = usual - _LEAST_ROOM * (usual - foreign)
+    return replace(guard, threshold=min(_lower_bound(known, bool(task.counts.all())), float(ceiling)))
 
 
 def _left_out_cosines(rows: Array, centres: Array, labels: Array, best: Array, counts: Array) -> Array:

@@ -1,5 +1,6 @@
 """The command line: thin callers of the library. Each imports what it needs when run, which keeps help quick."""
 
+import io
 import logging
 import os
 import signal
@@ -71,6 +72,8 @@ def main(arguments: list[str] | None = None) -> None:
     log = logging.getLogger("fewpix")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that scratch files are removed
     try:
         with progress.shown():

@@ -1,15 +1,17 @@
 """The main commands: label, fit, predict and eval."""
 
+import inspect
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 import fewpix
 from fewpix.cli import options as o
 
 
 def label(
+    context: Context,
     photos: o.Photos,
     examples: Annotated[str | None, Option(metavar="PATH", help=o.LABELLED)] = None,
     classes: o.Classes = None,
@@ -36,34 +38,14 @@ def label(
 ) -> None:
     """Fit a classifier and label photos with it."""
     from fewpix.cli.labelling import Labelling
-    from fewpix.cli.show import show_fit
-    from fewpix.files import check_writable
 
-    o.refuse_overwriting([output, save], [examples, classes, boxes, *photos])
+    o.refuse_overwriting([output, save], [examples, classes, descriptions, boxes, *photos])
     job = Labelling(photos, output, top, nearest, sort_into, link, boxes, box_threshold, ray, workers)
-    if save:
-        check_writable(save)
-    classifier = fewpix.fit(
-        examples,
-        classes=classes,
-        method=method,
-        encoder=encoder,
-        shots=shots,
-        seed=seed,
-        unlabelled=unlabelled or job.photos(),
-        exact=exact,
-        descriptions=descriptions,
-        synthetic=synthetic,
-        templates=templates,
-        settings=o.parse_settings(settings),
-    )
-    show_fit(classifier, exact)
-    if save:
-        classifier.save(save)
-    job.run(classifier)
+    job.run(_fit_and_save(context.params | {"unlabelled": unlabelled or job.photos()}, save))
 
 
 def fit(
+    context: Context,
     output: Annotated[str, Option("--output", "-o", help="The .fewpix file to write.")],
     examples: Annotated[str | None, Argument(help=o.LABELLED)] = None,
     classes: o.Classes = None,
@@ -81,27 +63,23 @@ def fit(
     settings: o.Settings = None,
 ) -> None:
     """Build a classifier from examples, class names or both."""
+    o.refuse_overwriting([output], [examples, classes, descriptions])
+    _fit_and_save(context.params, output)
+
+
+def _fit_and_save(given: dict[str, Any], path: str | None) -> "fewpix.Classifier":
+    """The options of `label` and `fit` have the names of `fewpix.fit`'s parameters."""
     from fewpix.cli.show import show_fit
     from fewpix.files import check_writable
 
-    o.refuse_overwriting([output], [examples, classes, descriptions])
-    check_writable(output)
-    classifier = fewpix.fit(
-        examples,
-        classes=classes,
-        method=method,
-        encoder=encoder,
-        shots=shots,
-        seed=seed,
-        unlabelled=unlabelled,
-        exact=exact,
-        descriptions=descriptions,
-        synthetic=synthetic,
-        templates=templates,
-        settings=o.parse_settings(settings),
-    )
-    classifier.save(output)
-    show_fit(classifier, exact)
+    if path:
+        check_writable(path)
+    options = {name: given[name] for name in inspect.signature(fewpix.fit).parameters}
+    classifier = fewpix.fit(**options | {"settings": o.parse_settings(given["settings"])})
+    if path:
+        classifier.save(path)
+    show_fit(classifier, given["exact"])
+    return classifier
 
 
 def predict(

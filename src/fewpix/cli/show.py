@@ -35,6 +35,8 @@ def show_unreadable(
 
 
 def show_fit(classifier: "Classifier", exact: bool) -> None:
+    from fewpix.classifier.planning import MIN_PHOTOS
+
     report, classes = classifier.report, classifier.classes
     sampled = f" and {report.unlabelled:,} unlabelled photos" if report.unlabelled else ""
     log.info(
@@ -63,9 +65,9 @@ def show_fit(classifier: "Classifier", exact: bool) -> None:
     if classifier.model.exits:
         log.info("Speed plan: early exits, for %.1f times less arithmetic. --exact turns them off.", report.saving)
     else:
-        reason = (
-            "as asked" if exact else "since no shortcut proved safe" if report.unlabelled else "without --unlabelled"
-        )
+        reason = "as asked" if exact else "since no shortcut proved safe"
+        if report.unlabelled < MIN_PHOTOS and not exact:
+            reason = f"since trying shortcuts takes {MIN_PHOTOS} unlabelled photos"
         log.info("Speed plan: the full model, %s.", reason)
 
 

@@ -22,7 +22,7 @@ Share = Annotated[float, Field(ge=-1, le=2)]  # of the picture's size; detectors
 
 
 class _Detection(BaseModel):
-    conf: float
+    conf: FiniteFloat
     bbox: tuple[Share, Share, Share, Share]
 
 
@@ -46,7 +46,7 @@ class _CocoImage(BaseModel):
 class _Annotation(BaseModel):
     image_id: int | str
     bbox: Edges | tuple[()] | None = None
-    score: float = 1.0
+    score: FiniteFloat = 1.0
 
 
 class _Coco(BaseModel):

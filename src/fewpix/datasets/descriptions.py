@@ -37,7 +37,7 @@ class Described:
         for path, owner, text in lines:
             if text.strip():
                 parts = _parts(path)
-                self._by_stem.setdefault(parts[0], []).append((parts, key(owner), text.strip()))
+                self._by_stem.setdefault(parts[0], []).append((parts, key(owner), tidy(text)))
 
     def find(self, path: str, name: str) -> str | None:
         stem, ending, *folders = _parts(os.path.abspath(path))

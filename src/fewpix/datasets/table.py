@@ -1,12 +1,10 @@
-"""A labels CSV, as people and spreadsheets save it."""
+"""A labels CSV."""
 
-import csv
-import io
 import os
-import re
 import unicodedata
 from dataclasses import dataclass
 
+from fewpix.datasets.sheet import Rows, column, heading, readings, under_header
 from fewpix.datasets.text import not_utf8, read_text, restore_cell
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath, printable
@@ -23,20 +21,16 @@ class Entry:
     cells: dict[str, str]  # the whole row, by `heading`
 
 
-def heading(text: str) -> str:
-    return re.sub(r"[\W_]", "", text.casefold())
-
-
 def read_table(path: StrPath) -> list[Entry]:
     """The rows that have a label. Paths may be relative to the file or to the working directory."""
     text = read_text(path, errors="surrogateescape", newline="")  # file names may hold any bytes
     if "\0" in text:
         raise not_utf8(path)
     headings, rows = _find_columns(text, path)
-    path_column, label_column = _column(headings, _PATH_HEADINGS), _column(headings, _LABEL_HEADINGS)
-    for column in (path_column, label_column):
-        if headings.count(column) > 1:
-            raise FewpixError(f"{path} has two columns called '{column}'. Rename or remove one.")
+    path_column, label_column = column(headings, _PATH_HEADINGS), column(headings, _LABEL_HEADINGS)
+    for name in (path_column, label_column):
+        if headings.count(name) > 1:
+            raise FewpixError(f"{path} has two columns called '{name}'. Rename or remove one.")
     entries = []
     for line, row in rows:
         cells = dict(zip(headings, [restore_cell(cell.strip()) for cell in row] + [""] * len(headings), strict=False))
@@ -53,25 +47,11 @@ def read_table(path: StrPath) -> list[Entry]:
     return [Entry(_locate(entry.path, path), entry.label, entry.cells) for entry in entries]
 
 
-def _column(headings: list[str], choices: tuple[str, ...]) -> str:
-    return next((choice for choice in choices if choice in headings), "")
-
-
-def _find_columns(text: str, path: StrPath) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The separator is the one that yields a header, which may stand below a title, or else a bare `path,label`."""
-    readings = []
-    for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-        try:
-            rows = [(reader.line_num, row) for row in reader if any(cell.strip() for cell in row)]
-        except csv.Error:
-            continue
-        for position, (_, row) in enumerate(rows[:20]):
-            headings = [heading(cell) for cell in row]
-            if _column(headings, _PATH_HEADINGS) and _column(headings, _LABEL_HEADINGS):
-                return headings, rows[position + 1 :]
-        readings.append(rows)
-    for rows in readings:
+def _find_columns(text: str, path: StrPath) -> tuple[list[str], Rows]:
+    """Two columns that start with a photo's name need no header."""
+    if found := under_header(text, _PATH_HEADINGS, _LABEL_HEADINGS):
+        return found
+    for rows in readings(text):
         if rows and len(rows[0][1]) == 2 and suffix(rows[0][1][0].strip()) in PHOTO_SUFFIXES:
             return ["path", "label"], rows
     raise FewpixError(f"{path} has no 'path' and 'label' columns. Start it with the line: path,label")

@@ -20,9 +20,10 @@ class Constants:
     noise: float = 0.03
     balance: float = 0.5  # a class's targets grow as (mean count / its count) to this power
     synthetic_noise: float = 0.3
-    unlabelled_noise: float = 1.0
+    unlabelled_noise: float = 0.6
     guess_temperature: float = 0.05
     anchor: float = 0.2  # how much of each guess stays with the examples' own verdict
+    toll_decay: float = 0.5  # the more examples hold a class in place, the less it needs to pay for its size
     rounds: int = 6
 
 
@@ -31,7 +32,6 @@ _UNCHECKED_AGREEMENT = 0.7  # for names with no examples to check them against
 _CHANCE_AGREEMENT = 0.08
 _EVIDENCE_ROWS = 640
 _DESCRIPTION_SHARES = (0.25, 0.5)
-_SPREAD_BY_GUESSING = 1.15  # self-training widens the gaps between scores more than it adds to accuracy
 
 
 def fit(task: Task, constants: Constants = CONSTANTS) -> Fitted:
@@ -44,8 +44,10 @@ def fit(task: Task, constants: Constants = CONSTANTS) -> Fitted:
     if photos is None or not len(task.labels) or min(len(photos), room) < MIN_UNLABELLED:
         return Fitted(basis.head, {}, held_out, temperature, basis)
     head = learner.self_train(photos[:room], basis.head)
-    held_out = held_out and Rows(_SPREAD_BY_GUESSING * held_out.values, held_out.labels)
-    return Fitted(head, {}, held_out, temperature / _SPREAD_BY_GUESSING, basis)
+    # Self-training widens the gaps between scores by more than it adds to accuracy, most of all with few examples.
+    widening = 1.1 + 0.35 / max(task.shots, 1)
+    held_out = held_out and Rows(widening * held_out.values, held_out.labels)
+    return Fitted(head, {}, held_out, temperature / widening, basis)
 
 
 def usual_temperature(classes: int) -> float:
@@ -92,8 +94,9 @@ class Learner:
         ridge = Ridge(self.lenses, rows, noise, np.zeros(len(rows), int))
         prior = in_chunks(self.prior, rows)
         scores = first = start.scores(photos)
+        toll = max(self.task.shots, 1) ** -constants.toll_decay
         for _ in range(constants.rounds):
-            guesses = _guess(scores / constants.guess_temperature) - 1 / self.task.classes
+            guesses = _guess(scores / constants.guess_temperature, toll) - 1 / self.task.classes
             kernel, left_out = ridge.solve(np.concatenate([self._targets(self.labels), guesses]) - prior)
             scores = constants.anchor * first + (1 - constants.anchor) * (left_out + prior)[labelled:]
         return Head(rows.shape[1], self.prior, (kernel,))
@@ -179,9 +182,9 @@ def _some_groups(labels: Array, paired: Array) -> Array:
     return rows[np.argsort(labels[rows], kind="stable")][:_EVIDENCE_ROWS]
 
 
-def _guess(logits: Array) -> Array:
-    """Soft labels in which a class pays for its size, so that it cannot snowball. Nothing forces equal shares."""
+def _guess(logits: Array, toll: float) -> Array:
+    """Soft labels in which a class pays a toll on its size, so that it cannot snowball. Shares stay free."""
     guesses = softmax(logits)
     for _ in range(10):
-        guesses = softmax(logits - np.log(guesses.sum(0) + 3))
+        guesses = softmax(logits - toll * np.log(guesses.sum(0) + 3))
     return guesses
