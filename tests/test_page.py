@@ -24,12 +24,7 @@ def page():
     """It fails the test on any script error, dialog, or request to another host."""
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium")
-            or shutil.which("chromium-browser")
-            or shutil.which("google-chrome"),
-            args=quiet,
-        )
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
         page, trouble = browser.new_page(viewport={"width": 1300, "height": 800}), []
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("dialog", lambda dialog: trouble.append(dialog))
