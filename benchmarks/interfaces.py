@@ -1,30 +1,46 @@
 """The same work through the command line, HTTP and Ray, on the set with the most test photos."""
 
-import re
-import subprocess
-import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-
-import httpx
+from statistics import median
 
 import fewpix
 from benchmarks.data import table
 from benchmarks.peers import Script
-from benchmarks.timing import cold_cache, command, linked, seconds
+from benchmarks.timing import cold_cache, command, copied, seconds
 from fewpix.jobs.bench import held_out_sample
+from tests.serving import serving
 
 
 def over_http(classifier, paths, clients):
-    line = [sys.executable, "-m", "fewpix", "serve", classifier, "--port", "0"]
-    with cold_cache(False), subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as server:
-        address = re.search(r"http://\S+/", server.stderr.readline())[0]
-        with httpx.Client(base_url=address, timeout=60, trust_env=False) as client, ThreadPoolExecutor(clients) as pool:
-            replies = pool.map(lambda path: client.post("predict", files={"file": Path(path).read_bytes()}), paths)
-            taken = seconds(lambda: [reply.raise_for_status() for reply in replies])
-        server.terminate()
-    return taken, None
+    home = Path(classifier).parent
+    with cold_cache(False), serving(classifier, cwd=home) as client, ThreadPoolExecutor(clients) as pool:
+        replies = pool.map(lambda path: client.post("predict", files={"file": Path(path).read_bytes()}), paths)
+        return seconds(lambda: [reply.raise_for_status() for reply in replies]), None
+
+
+def corrections(paths, examples, scratch):
+    """The median seconds from a correction until the page has relabelled every photo, and to list a screenful."""
+    folder = copied(paths, f"{scratch}/page{len(paths)}")
+    with serving("--examples", examples, "--project", f"{folder}-project", cwd=folder) as client:
+
+        def settle():
+            while client.get("/page/state").json()["busy"]:
+                time.sleep(0.05)
+
+        def screenful():
+            return client.get("/page/photos", params={"view": "review"}).json()["photos"]
+
+        def correct(photo):
+            client.post("/page/label", json={"name": photo["label"], "ids": [photo["id"]]}).raise_for_status()
+            settle()
+
+        client.post("/page/open", json={"id": client.get("/page/folders").json()["id"]})
+        settle()
+        return median(seconds(partial(correct, screenful()[0])) for _ in range(3)), seconds(screenful)
 
 
 def run(sets, draws):
@@ -37,7 +53,7 @@ def run(sets, draws):
         rows.append([name, f"{taken:.2f}", f"{count / taken:.1f}" if count > 1 else "", f"{peak:.2f}" if peak else ""])
 
     with tempfile.TemporaryDirectory() as scratch:
-        saved, output, folder = f"{scratch}/a.fewpix", f"{scratch}/labels.parquet", linked(unseen, f"{scratch}/photos")
+        saved, output, folder = f"{scratch}/a.fewpix", f"{scratch}/labels.parquet", copied(unseen, f"{scratch}/photos")
         classifier = fewpix.fit(examples, unlabelled=seen, templates=data.templates)
         classifier.save(saved)
         note("`--help`", 0, command("--help"))
@@ -56,10 +72,14 @@ def run(sets, draws):
         for clients, some in ((1, unseen[::20]), (8, unseen[::3])):
             note(f"`POST /predict`, {clients} at once", len(some), over_http(saved, some, clients))
         for name in examples.classes:
-            linked([photo.path for photo, own in examples.pairs() if own == name], f"{scratch}/examples/{name}")
+            copied([photo.path for photo, own in examples.pairs() if own == name], f"{scratch}/examples/{name}")
+        for count in (5000, 50_000):
+            refit, listing = corrections(seen * (count // len(seen)), f"{scratch}/examples", scratch)
+            note(f"The page: a correction, {count:,} photos", 0, (refit, None))
+        note("The page: a screenful of those", 0, (listing, None))
         some = unseen[::2]
         with cold_cache(False):
-            arguments = (linked(some, f"{scratch}/some"), "--examples", f"{scratch}/examples", "-o", output)
+            arguments = (copied(some, f"{scratch}/some"), "--examples", f"{scratch}/examples", "-o", output)
             note(
                 f"`label`, {len(some):,} photos and {len(examples.photos)} examples",
                 len(some),

@@ -1,6 +1,7 @@
 """Stopwatches, cold caches and made-up photos."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -55,8 +56,8 @@ def enlarged(paths, folder):
     return sorted(map(str, Path(folder).glob("*.jpg")))
 
 
-def linked(paths, folder):
+def copied(paths, folder):
     Path(folder).mkdir(parents=True)
     for number, path in enumerate(paths):
-        Path(folder, f"{number}.jpg").symlink_to(os.path.abspath(path))
+        shutil.copyfile(path, Path(folder, f"{number}.jpg"))
     return folder

@@ -40,4 +40,6 @@ def test_the_manual_uses_only_real_options_and_links(cli):
 
 def test_every_method_and_setting_is_documented():
     text = (ROOT / "docs/methods.md").read_text()
-    assert [word for method in METHODS.values() for word in (method.name, *method.settings) if f"`{word}`" not in text] == []
+    assert [
+        word for method in METHODS.values() for word in (method.name, *method.settings) if f"`{word}`" not in text
+    ] == []

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # One wide grid for all data, where the official code has a range for each data set.
 GRID = {"sharpness": np.geomspace(0.1, 50, 16).tolist(), "cache_weight": np.geomspace(0.1, 200, 18).tolist()}
 _BATCH = 256
+_LEAST_STEPS = 400  # a small task's epoch is one step, and validation accuracy rises until about here
 
 
 def cache_head(task: Task, text: Array, keys: Array, values: Array, settings: Settings) -> Head:
@@ -68,7 +69,6 @@ class Cache(Family):
             queries = torch.nn.functional.normalize(features)
             return PAPER_SCALE * queries @ text.T + weight * (match(queries) - 1).exp() @ values
 
-        # The official settings give a small data set more epochs, so that each gets a hundred steps or more.
-        epochs = max(epochs, math.ceil(100 / math.ceil(len(task.labels) / _BATCH)))
+        epochs = max(epochs, math.ceil(_LEAST_STEPS / math.ceil(len(task.labels) / _BATCH)))
         optimiser = torch.optim.AdamW(parameters, task.setting("learning_rate", rate), eps=1e-4)
         train(task, logits, optimiser, task.setting("epochs", epochs), _BATCH)
