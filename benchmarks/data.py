@@ -51,8 +51,8 @@ class Encoded:
     test_labels: np.ndarray
 
     @classmethod
-    def of(cls, data, test_size=600):
-        encoder, test, classes = open_encoder(), held_out_sample(data, test_size), data.train.classes
+    def of(cls, data, test_size=600, int8=False):
+        encoder, test, classes = open_encoder(int8=int8), held_out_sample(data, test_size), data.train.classes
         texts = (
             text_features(encoder, classes, Wording(data.templates or usual)) for usual in (TEMPLATES, TEMPLATES[:1])
         )

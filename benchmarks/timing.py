@@ -33,7 +33,8 @@ def cold_cache(warm_up=True):
         Path(folder, "encoders").symlink_to(cache_folder() / "encoders")
         with mock.patch.dict(os.environ, FEWPIX_CACHE=folder):
             if warm_up:
-                open_encoder().warm_up()
+                for int8 in (False, True):
+                    open_encoder(int8=int8).warm_up()
             yield
 
 

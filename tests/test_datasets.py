@@ -97,6 +97,10 @@ def test_a_comma_in_a_sentence_never_makes_a_class(tmp_path):
         read_classes("wren: small, brown")
 
 
+def test_folders_that_fewpix_named_match_their_classes():
+    assert Labelled.of([(Photo(""), "AC%2FDC")]).under(["Queen", "AC/DC"], "They").labels == [1]
+
+
 def test_placeholder_names():
     assert all(map(is_placeholder, ["0", "17", "b", "type_b", "class 3", "Cat2", "C++"]))
     assert not any(map(is_placeholder, ["cat", "cats", "ox", "typewriter", "猫", "Boeing 737", "settee"]))

@@ -54,17 +54,18 @@ class Classifier:
     wording: Wording = field(default_factory=Wording)
     examples: list[tuple[str, int]] = field(default_factory=list)  # the path and class of the model's keys
     report: Report = field(default_factory=Report)
+    int8: bool = False  # whether the encoder may use 8-bit arithmetic
 
     def __repr__(self) -> str:
         return f"<Classifier of {len(self.classes)} classes: {self.method} on {self.encoder_name}>"
 
     @property
     def encoder(self) -> Encoder:
-        return open_encoder(self.encoder_name, self.encoder_revision)
+        return open_encoder(self.encoder_name, self.encoder_revision, self.int8)
 
     def exact(self) -> "Classifier":
-        """The same classifier without its early exits."""
-        return replace(self, model=replace(self.model, exits=()))
+        """The same classifier without its speed shortcuts."""
+        return replace(self, model=replace(self.model, exits=()), int8=False)
 
     def predict(self, photos: Sources, *, top: int = 1, nearest: int = 0) -> Iterator[Row]:
         """One row for each photo, as it is ready. `top` counts the label and its runners-up."""

@@ -10,7 +10,7 @@ from fewpix.datasets.labelled import Labelled
 from fewpix.encoders.encoder import Encoder
 from fewpix.encoders.pipeline import Encoded
 from fewpix.errors import FewpixError
-from fewpix.images.find import Finder
+from fewpix.images.photo import Photo
 from fewpix.progress import track
 
 
@@ -62,7 +62,6 @@ def distinct(encoded: Iterable[Encoded], known: frozenset[bytes] = frozenset()) 
     return list({item.key: item for item in encoded if item.features is not None and item.key not in known}.values())
 
 
-def sample_unlabelled(encoder: Encoder, finder: Finder, examples: Examples, seed: int) -> Array:
-    photos = finder.sample(sample_size(len(examples.labelled.classes)), seed)
+def encode_unlabelled(encoder: Encoder, photos: list[Photo], examples: Examples) -> Array:
     encoded = track(encoder.stream(photos), "Sampling photos", len(photos))
     return encoder.stack([item.required() for item in distinct(encoded, examples.keys)])

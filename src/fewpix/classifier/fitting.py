@@ -8,8 +8,9 @@ import numpy as np
 from fewpix.arrays import Array
 from fewpix.classifier import naming
 from fewpix.classifier.classifier import Classifier
-from fewpix.classifier.examples import Examples, encode_examples, sample_unlabelled
+from fewpix.classifier.examples import Examples, encode_examples, encode_unlabelled, sample_size
 from fewpix.classifier.learning import learn
+from fewpix.classifier.precision import quickest_encoder
 from fewpix.classifier.tasks import for_method, view_count
 from fewpix.datasets.class_list import Classes, read_classes
 from fewpix.datasets.classes import MAX_CLASSES, key, words
@@ -47,7 +48,7 @@ def fit(
     classes: names, or a mapping from name to a sentence that describes the class. They add to the examples' classes.
     shots, seed: use at most this many examples of each class, drawn at random.
     unlabelled: photos like those to be labelled. A sample improves `auto` and teaches early exits.
-    exact: forbid early exits.
+    exact: forbid early exits and 8-bit arithmetic.
     descriptions: a folder from `fewpix describe`, or a mapping from an example's path to its description.
     synthetic: generated examples, in any form that `examples` takes.
     templates: prompts with `{}` for the class name.
@@ -64,9 +65,10 @@ def fit(
     extra = (
         read_labelled(synthetic).under(labelled.classes, "The synthetic examples") if synthetic is not None else None
     )
-    finder = Finder(unlabelled) if unlabelled is not None else None
+    unused = exact and chosen.name != "auto"
+    sample = Finder([] if unlabelled is None or unused else unlabelled).sample(sample_size(len(labelled.classes)), seed)
 
-    opened = open_encoder(encoder)
+    opened = open_encoder(encoder) if exact else quickest_encoder(encoder, sample)
     found = encode_examples(opened, labelled)
     templates = [templates] if isinstance(templates, str) else templates
     wording = naming.Wording(list(templates or naming.TEMPLATES), {name: s for name, s in sentences.items() if s})
@@ -77,8 +79,8 @@ def fit(
     if extra is not None:
         drawn = encode_examples(opened, extra)
         task = replace(task, synthetic=Rows(drawn.features, np.array(drawn.labelled.labels, int)))
-    if finder is not None and (chosen.name == "auto" or not exact):
-        task = replace(task, unlabelled=sample_unlabelled(opened, finder, found, seed))
+    if sample:
+        task = replace(task, unlabelled=encode_unlabelled(opened, sample, found))
     return learn(opened, found, task, chosen, wording, exact)
 
 

@@ -52,15 +52,5 @@ def learn(
     )
     weights, keys = encoder.weights, [(paths[i], int(task.labels[i])) for i in basis.keys]
     settings = dict(task.settings) | fitted.settings
-    return Classifier(
-        model,
-        classes,
-        weights.name,
-        weights.revision,
-        weights.preprocessing,
-        method.name,
-        settings,
-        wording,
-        keys,
-        findings,
-    )
+    identity = (weights.name, weights.revision, weights.preprocessing)
+    return Classifier(model, classes, *identity, method.name, settings, wording, keys, findings, encoder.int8)

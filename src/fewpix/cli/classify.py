@@ -75,7 +75,8 @@ def _fit_and_save(given: dict[str, Any], path: str | None) -> "fewpix.Classifier
     if path:
         check_writable(path)
     options = {name: given[name] for name in inspect.signature(fewpix.fit).parameters}
-    classifier = fewpix.fit(**options | {"settings": o.parse_settings(given["settings"])})
+    options["settings"] = o.parse_settings(given["settings"])
+    classifier = fewpix.fit(**options)
     if path:
         classifier.save(path)
     show_fit(classifier, given["exact"])

@@ -62,8 +62,9 @@ def show_fit(classifier: "Classifier", exact: bool) -> None:
     )
     _listed("The same picture twice:", [f"{one} and {other}" for one, other in report.duplicates])
     show_unreadable(report.unreadable)
-    if classifier.model.exits:
-        log.info("Speed plan: early exits, for %.1f times less arithmetic. --exact turns them off.", report.saving)
+    exits = f"early exits, which cut the work {report.saving:.1f} times"
+    if shortcuts := ["8-bit arithmetic"] * classifier.int8 + [exits] * bool(classifier.model.exits):
+        log.info("Speed plan: %s. --exact turns that off.", " and ".join(shortcuts))
     else:
         reason = "as asked" if exact else "since no shortcut proved safe"
         if report.unlabelled < MIN_PHOTOS and not exact:

@@ -23,6 +23,11 @@ def key(name: object) -> str:
     return unicodedata.normalize("NFC", words(tidy(name)).casefold())
 
 
+def file_name(name: str) -> str:
+    """A class name with what file systems forbid, or would hide, in percent escapes."""
+    return re.sub(r'^\.|[%/\\:*?"<>|\x00-\x1f]', lambda found: f"%{ord(found[0]):02X}", name)
+
+
 def is_placeholder(name: str) -> bool:
     """Whether a name, such as `0`, `b` or `type_b`, tells a text encoder nothing."""
     return key(name) != "cat" and _PLACEHOLDER.fullmatch(key(name)) is not None

@@ -8,7 +8,7 @@ from operator import eq
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from fewpix.datasets.classes import key, tidy
+from fewpix.datasets.classes import file_name, key, tidy
 from fewpix.datasets.labelled import Labelled
 from fewpix.datasets.text import read_text
 from fewpix.errors import FewpixError
@@ -73,11 +73,6 @@ def read_descriptions(source: Descriptions) -> Described:
 
 def class_file(folder: Path, name: str) -> Path:
     return folder / f"{file_name(name)}.txt"
-
-
-def file_name(name: str) -> str:
-    """A class name with what file systems forbid, or would hide, in percent escapes."""
-    return re.sub(r'^\.|[%/\\:*?"<>|\x00-\x1f]', lambda found: f"%{ord(found[0]):02X}", name)
 
 
 def read_class_file(file: Path) -> dict[str, str]:

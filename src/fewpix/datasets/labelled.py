@@ -1,16 +1,19 @@
 """Photos with labels: from a folder per class, a CSV or a mapping."""
 
+import logging
 import os
 import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from fewpix.datasets.classes import key, tidy
+from fewpix.datasets.classes import file_name, key, tidy
 from fewpix.datasets.table import read_table
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath
-from fewpix.images.find import Finder, Sources, is_clutter
+from fewpix.images.find import PHOTO_SUFFIXES, Finder, Sources, is_clutter, suffix
 from fewpix.images.photo import Photo
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ class Labelled:
 
     def under(self, classes: Sequence[str], what: str) -> "Labelled":
         """The same photos, numbered by another list of classes that must hold all of theirs."""
-        merged = Labelled.of(self.pairs(), classes)
+        escaped = {file_name(name): name for name in classes}  # as fewpix names the folders that it writes
+        merged = Labelled.of(((photo, escaped.get(name, name)) for photo, name in self.pairs()), classes)
         if strangers := merged.classes[len(classes) :]:
             raise FewpixError(
                 f"{what} have classes that the classifier lacks: {', '.join(strangers[:10])}. "
@@ -79,6 +83,8 @@ def read_labelled(source: LabelledSource) -> Labelled:
         folders = {name: path for name in names if _is_class_folder(path := os.path.join(source, name), source)}
         if not folders:
             raise FewpixError(f"{source} has no class folders. Put each class's photos in a folder named after it.")
+        if loose := [name for name in names if name not in folders and suffix(name) in PHOTO_SUFFIXES]:
+            log.warning("Left out %d photos in %s that are in no class's folder.", len(loose), source)
         return _from_mapping(folders)
     if not os.path.exists(source):
         raise FewpixError(f"{source} does not exist. Give a folder with a folder per class, or a CSV of path,label.")

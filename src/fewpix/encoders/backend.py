@@ -5,6 +5,7 @@ import os
 import platform
 import sys
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Protocol
 
 import numpy as np
@@ -70,6 +71,12 @@ def _has_nvidia_driver() -> bool:
         return bool(ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1").cuInit(0) == 0)
     except OSError:
         return False
+
+
+def has_fast_int8() -> bool:
+    """Whether 8-bit arithmetic is this CPU's fastest: it needs AVX-512 VNNI, and Sapphire Rapids does bf16 faster."""
+    features = getattr(import_module("numpy._core._multiarray_umath"), "__cpu_features__", {})
+    return bool(features.get("AVX512VNNI") and not features.get("AVX512_SPR")) and not full_precision()
 
 
 def full_precision() -> bool:

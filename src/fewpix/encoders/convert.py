@@ -5,10 +5,12 @@ import sys
 import warnings
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import openvino
 import torch
+from openvino import opset13 as ops
 
 from fewpix.encoders import tower
 from fewpix.encoders.text_tower import TextTower
@@ -16,12 +18,27 @@ from fewpix.encoders.weights import Weights
 from fewpix.errors import FewpixError
 
 
-def _save(module: torch.nn.Module, example: tuple[torch.Tensor, ...], path: Path, half: bool) -> None:
+def _trace(module: torch.nn.Module, *example: torch.Tensor) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer remarks on every shape check
         traced = torch.jit.trace(module, example, check_trace=False)
-        converted = openvino.convert_model(traced, example_input=example, input=[list(x.shape) for x in example])
-    openvino.save_model(converted, path, compress_to_fp16=half)
+        return openvino.convert_model(traced, example_input=example, input=[list(x.shape) for x in example])
+
+
+def _quantise(model: Any) -> None:
+    """Give each linear layer 8-bit weights, in the pattern that the CPU plugin runs as integer arithmetic."""
+    for node in model.get_ops():
+        if node.get_type_name() != "MatMul" or not node.get_attributes()["transpose_b"]:
+            continue
+        source = node.input_value(1).get_node()
+        if source.get_type_name() == "Constant" and len(source.shape) == 2:
+            weight = source.get_data().astype(np.float32)
+            low, high = weight.min(1, keepdims=True, initial=0), weight.max(1, keepdims=True, initial=0)
+            scale = np.maximum((high - low) / 255, 1e-12)
+            parts = (np.rint(weight / scale) + (zero := np.rint(-low / scale)), zero)
+            codes, offset = (ops.convert(ops.constant(part.clip(0, 255).astype(np.uint8)), "f32") for part in parts)
+            restored = ops.multiply(ops.subtract(codes, offset), ops.constant(scale))
+            node.input(1).replace_source_output(restored.output(0))
 
 
 @torch.no_grad()
@@ -30,11 +47,14 @@ def convert(weights: Weights, folder: Path) -> None:
     model = weights.load()
     stages, state = tower.split(model, weights), tower.blank_pixels(weights)
     for number, stage in enumerate(stages):
-        _save(stage, (state,), folder / f"stage{number}.xml", half=False)
+        openvino.save_model(traced := _trace(stage, state), folder / f"stage{number}.xml", compress_to_fp16=False)
+        if weights.is_transformer:
+            _quantise(traced)
+            openvino.save_model(traced, folder / f"stage{number}-int8.xml", compress_to_fp16=False)
         state = stage(state)[0]
     length = weights.text_config.get("context_length", 77)
     text, tokens = TextTower(model).eval(), torch.ones(1, length, dtype=torch.int64)
-    _save(text, (tokens, text.embedding(tokens)), folder / "text.xml", half=True)
+    openvino.save_model(_trace(text, tokens, text.embedding(tokens)), folder / "text.xml")
     np.save(folder / "text.npy", text.embedding.weight.half().numpy())  # in the graph, it would take seconds to load
     layout = tower.measure(stages, weights)
     facts = {

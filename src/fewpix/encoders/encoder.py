@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewpix.arrays import Array, unit
-from fewpix.encoders.backend import Backend, Summary, choose_device, full_precision
+from fewpix.encoders.backend import Backend, Summary, choose_device, full_precision, has_fast_int8
 from fewpix.encoders.cache import FeatureCache, Stored
 from fewpix.encoders.layout import Layout
 from fewpix.encoders.pipeline import Encoded, Pipeline, Plan
@@ -24,14 +24,14 @@ _FEATURES_VERSION = 1  # raise it with any change to decoding, resizing or pooli
 
 
 class Encoder:
-    def __init__(self, weights: Weights, device: str) -> None:
-        self.weights, self.device = weights, device
+    def __init__(self, weights: Weights, device: str, int8: bool = False) -> None:
+        self.weights, self.device, self.int8 = weights, device, int8
         self.cache = FeatureCache()
         self.backend: Backend
         if device == "cpu":
             from fewpix.encoders.openvino_backend import OpenVinoBackend
 
-            self.backend = OpenVinoBackend(weights)
+            self.backend = OpenVinoBackend(weights, int8)
         else:
             from fewpix.encoders.torch_backend import TorchBackend
 
@@ -50,7 +50,7 @@ class Encoder:
         self, photos: Iterable[Photo], plan: Plan | None = None, summary: Summary | None = None
     ) -> Iterator[Encoded]:
         """Each photo's features or error, in order. With a `plan`, the features may be a prefix."""
-        identity = self.identity + (summary.__name__.encode() if summary else b"")
+        identity = self.identity + b"int8" * self.int8 + (summary.__name__.encode() if summary else b"")
         return Pipeline(self.backend, self.cache, self.weights.resize, identity, plan, summary).run(photos)
 
     def images(self, photos: Sequence[Photo], title: str = "Encoding", summary: Summary | None = None) -> Array:
@@ -83,11 +83,13 @@ class Encoder:
         return unit(np.array([found[keys[text]].features for text in texts]).reshape(-1, self.layout.final_width))
 
 
-def open_encoder(name: str = DEFAULT_ENCODER, revision: str | None = None) -> Encoder:
-    """Classifiers on the same encoder share it, so that it is compiled once."""
-    return _shared(find_weights(name, revision), choose_device(), full_precision(), cache_folder())
+def open_encoder(name: str = DEFAULT_ENCODER, revision: str | None = None, int8: bool = False) -> Encoder:
+    """Classifiers on the same encoder share it, so that it is compiled once. `int8` holds only where it is faster."""
+    weights, device = find_weights(name, revision), choose_device()
+    int8 = int8 and device == "cpu" and weights.is_transformer and has_fast_int8()
+    return _shared(weights, device, int8, full_precision(), cache_folder())
 
 
-@lru_cache(maxsize=2)
-def _shared(weights: Weights, device: str, *_settings: Any) -> Encoder:
-    return Encoder(weights, device)
+@lru_cache(maxsize=3)
+def _shared(weights: Weights, device: str, int8: bool, *_settings: Any) -> Encoder:
+    return Encoder(weights, device, int8)

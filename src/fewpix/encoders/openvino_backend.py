@@ -16,6 +16,9 @@ from fewpix.encoders.layout import Layout
 from fewpix.encoders.weights import Weights
 from fewpix.parallel import cores, thread_map
 
+# Activations are quantised as they come, in groups of this many channels, so that an outlier spoils only its own.
+_INT8_GROUP = 128
+
 
 class _Model:
     """A model that is compiled when first run, with one request for each core."""
@@ -34,7 +37,7 @@ class _Model:
                     "INFERENCE_PRECISION_HINT": self._precision,
                     "ENABLE_CPU_PINNING": False,
                     "ENABLE_HYPER_THREADING": True,
-                    "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
+                    "DYNAMIC_QUANTIZATION_GROUP_SIZE": _INT8_GROUP * self._name.endswith("-int8"),
                 }
                 self.path = self._converted.model(self._name)
                 compiled = self._core.compile_model(self.path, "CPU", settings)
@@ -57,8 +60,9 @@ class _Model:
 class OpenVinoBackend:
     batch_size = 1
 
-    def __init__(self, weights: Weights) -> None:
-        self.workers = cores()
+    def __init__(self, weights: Weights, int8: bool) -> None:
+        self.workers, self._ending = cores(), "-int8" * int8
+        self._room = threading.Semaphore(cores())  # a picture more than there are cores would slow them all
         self._core, self._converted = openvino.Core(), Converted(weights)
         best = self._core.get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
         self._precision = "bf16" if best == "bf16" and not full_precision() else "f32"  # f16 overflows on outliers
@@ -78,19 +82,22 @@ class OpenVinoBackend:
         return float(self._converted.facts["logit_scale"])
 
     def _model(self, name: str) -> _Model:
-        precision = "f32" if name == "stage0" and self._careful_start else self._precision
-        return _Model(self._core, self._converted, name, precision)
+        single = name.endswith("-int8") or (name == "stage0" and self._careful_start)
+        return _Model(self._core, self._converted, name, "f32" if single else self._precision)
 
     def _compiled_stages(self) -> list[_Model]:
         with self._lock:
             if not self._stages:
-                stages = [self._model(f"stage{number}") for number in range(self._converted.facts["stages"])]
+                stages = [
+                    self._model(f"stage{number}{self._ending}") for number in range(self._converted.facts["stages"])
+                ]
                 list(thread_map(_Model.requests, stages, self.workers, len(stages)))
                 self._stages = stages
             return self._stages
 
     def images(self, pixels: Sequence[Array], enough: Enough | None, summary: Summary | None) -> list[Array]:
-        return [self._image(picture, enough, summary) for picture in pixels]
+        with self._room:
+            return [self._image(picture, enough, summary) for picture in pixels]
 
     def _image(self, state: Array, enough: Enough | None, summary: Summary | None) -> Array:
         features = np.empty(0, np.float16)

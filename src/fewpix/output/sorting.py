@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fewpix.classifier.classifier import Row
-from fewpix.datasets.descriptions import file_name
+from fewpix.datasets.classes import file_name
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath, replacing
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from fewpix.datasets.descriptions import file_name
+from fewpix.datasets.classes import file_name
 from fewpix.files import write_bytes, write_text
 
 Curves = dict[tuple[str, str], dict[str, dict[int, float]]]  # (set, encoder) → method → shots → accuracy

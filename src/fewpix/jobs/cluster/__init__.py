@@ -35,7 +35,7 @@ def predict_on_ray(
     content = classifier.to_bytes()
     digests = repr(map_arrays(classifier.model, lambda values: hashlib.sha256(values.tobytes()).hexdigest()))
     identity = hashlib.sha256(
-        ascii((digests, classifier.classes, classifier.examples, top, nearest)).encode()
+        ascii((digests, classifier.classes, classifier.examples, classifier.int8, top, nearest)).encode()
     ).hexdigest()
     folder = cache_folder() / "features" / "shards" / identity[:32]
     with ray_session(address):

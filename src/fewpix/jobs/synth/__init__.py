@@ -13,8 +13,7 @@ import numpy as np
 
 from fewpix.arrays import unit
 from fewpix.classifier.examples import distinct
-from fewpix.datasets.classes import is_placeholder, words
-from fewpix.datasets.descriptions import file_name
+from fewpix.datasets.classes import file_name, is_placeholder, words
 from fewpix.datasets.labelled import Labelled
 from fewpix.encoders.encoder import Encoder
 from fewpix.errors import FewpixError
