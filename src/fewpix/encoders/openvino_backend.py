@@ -62,7 +62,6 @@ class OpenVinoBackend:
 
     def __init__(self, weights: Weights, int8: bool) -> None:
         self.workers, self._ending = cores(), "-int8" * int8
-        self._room = threading.Semaphore(cores())  # a picture more than there are cores would slow them all
         self._core, self._converted = openvino.Core(), Converted(weights)
         best = self._core.get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
         self._precision = "bf16" if best == "bf16" and not full_precision() else "f32"  # f16 overflows on outliers
@@ -96,8 +95,7 @@ class OpenVinoBackend:
             return self._stages
 
     def images(self, pixels: Sequence[Array], enough: Enough | None, summary: Summary | None) -> list[Array]:
-        with self._room:
-            return [self._image(picture, enough, summary) for picture in pixels]
+        return [self._image(picture, enough, summary) for picture in pixels]
 
     def _image(self, state: Array, enough: Enough | None, summary: Summary | None) -> Array:
         features = np.empty(0, np.float16)
