@@ -150,6 +150,19 @@ def python(code, **environment):
     return subprocess.run([sys.executable, "-c", code], env=kept | environment, capture_output=True, text=True)
 
 
+def test_threads_that_start_together_do_not_deadlock(tiny, colours):
+    code = f"""
+import faulthandler, threading, numpy as np, fewpix.encoders.encoder as module
+faulthandler.dump_traceback_later(30, exit=True)
+backend, start = module.open_encoder({tiny!r}).backend, threading.Barrier(8)
+backend._compiled_stages()
+work = lambda: (start.wait(), backend.images([np.zeros((32, 32, 3), np.uint8)], None, None))
+for thread in [threading.Thread(target=work) for _ in range(8)]:
+    thread.start()
+"""
+    assert [python(code, FEWPIX_THREADS="8").returncode for _ in range(4)] == [0] * 4
+
+
 def test_a_failed_download_is_an_error(loopback, tmp_path):
     address, _ = loopback(lambda request: (404, {}))
     done = python("import fewpix; fewpix.fit(classes='cat,dog')", HF_ENDPOINT=address, HF_HOME=str(tmp_path))

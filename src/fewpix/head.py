@@ -34,8 +34,8 @@ def _unit(rows: Array) -> Array:
 
 
 def _dots(rows: Array, keys: Array) -> Array:
-    if isinstance(rows, np.ndarray) and len(rows) == 1:
-        return np.vecdot(keys, rows)[None]  # BLAS would wake threads that then spin against the encoder's
+    if isinstance(rows, np.ndarray) and len(rows) <= 16:
+        return np.vecdot(keys[:, None], rows).T  # BLAS would wake threads that then spin against the encoder's
     return rows @ keys.T
 
 

@@ -5,6 +5,7 @@ import os
 import platform
 import sys
 from collections.abc import Callable, Sequence
+from functools import cache
 from importlib import import_module
 from typing import Protocol
 
@@ -66,6 +67,7 @@ def choose_device() -> str:
     return "cpu" if chosen == "auto" else chosen
 
 
+@cache
 def _has_nvidia_driver() -> bool:
     try:
         return bool(ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1").cuInit(0) == 0)

@@ -18,6 +18,8 @@ from fewpix.parallel import cores, thread_map
 
 # Activations are quantised as they come, in groups of this many channels, so that an outlier spoils only its own.
 _INT8_GROUP = 128
+# OpenVINO's bindings set themselves up on first meeting an array, and deadlock if two threads do that at once.
+_passing_arrays = threading.Lock()
 
 
 class _Model:
@@ -50,9 +52,11 @@ class _Model:
         requests = self.requests()
         request = requests.get()
         try:
-            request.start_async([array[None] for array in inputs])
+            with _passing_arrays:
+                request.start_async([array[None] for array in inputs])
             request.wait()
-            return [tensor.data[0].copy() for tensor in request.output_tensors]
+            with _passing_arrays:
+                return [tensor.data[0].copy() for tensor in request.output_tensors]
         finally:
             requests.put(request)
 

@@ -5,7 +5,7 @@ import json
 import logging
 import os
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -108,6 +108,7 @@ def _is_whole(folder: Path) -> bool:
     return not own_tokenizer or all((folder / name).is_file() for name in ("tokenizer.json", "tokenizer_config.json"))
 
 
+@cache
 def _from_hub(repository: str, revision: str | None) -> Path:
     """The copy on disk if it is whole, so that nothing goes out once a model is downloaded."""
     from huggingface_hub import snapshot_download, try_to_load_from_cache

@@ -10,7 +10,7 @@ from fewpix.classifier.classifier import Classifier, Row
 from fewpix.images.photo import Photo
 
 _MOST_PHOTOS = 64
-_THREADS = 2  # one keeps the encoder busy while the other's batch ends
+_THREADS = 3  # the others keep the encoder busy while one's batch ends
 
 _Job = tuple[list[Photo], int, "Future[list[Row]]"]
 
