@@ -5,7 +5,7 @@ from pathlib import Path
 from benchmarks.data import hardware
 from fewpix.datasets.coop import read_data_sets
 
-PARTS = ("accuracy", "speed", "trust", "constants", "exits", "interfaces", "scale")
+PARTS = ("accuracy", "speed", "trust", "constants", "exits", "interfaces", "scale", "export")
 
 
 def main():
