@@ -33,7 +33,7 @@ def test_examples_run(page, tmp_path):
 def test_the_manual_uses_only_real_options_and_links(cli):
     for page in PAGES:
         text = page.read_text().replace("\\\n", " ")
-        for command, rest in re.findall(r"^fewpix ([a-z]+) (.*)", text, re.MULTILINE):
+        for command, rest in re.findall(r"^fewpix ([a-z]+) (.*)", "".join(text.split("```")[1::2]), re.MULTILINE):
             assert set(re.findall(r"--[a-z-]+", rest)) <= set(re.findall(r"--[a-z-]+", cli(command, "--help").out))
         assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http|#)([^)#]+)", text))
 
