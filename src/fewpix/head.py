@@ -5,6 +5,7 @@
 The formula uses only what NumPy and torch share, so that the ONNX export traces this same code with `xp=torch`.
 """
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, TypeVar
@@ -27,6 +28,12 @@ def map_arrays(item: T, convert: Callable[[Array], Any]) -> T:
     elif is_dataclass(item):
         parts = replace(parts, **{f.name: map_arrays(getattr(item, f.name), convert) for f in fields(item)})
     return parts
+
+
+def fingerprint(item: object) -> bytes:
+    """A hash of nested dataclasses and tuples, with all of each array."""
+    hashed = map_arrays(item, lambda values: hashlib.sha256(values.tobytes()).hexdigest())
+    return hashlib.sha256(ascii(hashed).encode()).digest()[:16]
 
 
 def _unit(rows: Array) -> Array:

@@ -1,6 +1,5 @@
 """All of a classifier that works on features: its head, calibration, guard and exits."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ import numpy as np
 from fewpix.arrays import Array, softmax
 from fewpix.classifier.exits import Exit, ExitPlan
 from fewpix.classifier.guard import Guard
-from fewpix.head import Head, map_arrays
+from fewpix.head import Head, fingerprint, map_arrays
 
 _CHUNK = 256
 
@@ -35,11 +34,7 @@ class Model:
 
     @cached_property
     def plan(self) -> ExitPlan | None:
-        if not self.exits:
-            return None
-        whole = hashlib.sha256()
-        whole.update(repr(map_arrays(self.exits, lambda values: whole.update(values.tobytes()))).encode())
-        return ExitPlan(self._precise.exits, whole.digest()[:16])
+        return ExitPlan(self._precise.exits, fingerprint(self.exits)) if self.exits else None
 
     def judge(self, features: Sequence[Array] | Array) -> Verdict:
         """For one or more photos. Exits apply to whole features too, so that the cache cannot change an answer."""

@@ -11,7 +11,7 @@ from fewpix.encoders.layout import Layout
 from fewpix.encoders.weights import DEFAULT_ENCODER
 from fewpix.errors import FewpixError
 from fewpix.images.find import Finder, Sources
-from fewpix.methods.ridge import Ridge, standardising
+from fewpix.methods.ridge import kernel_on, standardising
 from fewpix.progress import track
 
 MAX_COUNT = 1000
@@ -50,7 +50,8 @@ def choose(layout: Layout, features: Array, count: int, model: Model | None = No
     inner = layout.at_depths(1 / 3, 2 / 3)
     shares = [(layout.final, 0.5), *((columns, 0.5 / len(inner)) for columns in inner)]
     lenses = [(standardising(columns, features), share) for columns, share in shares]
-    covariance = Ridge(lenses, features, np.ones(len(features)), np.zeros(len(features), int)).gram
+    rows = features.astype(np.float32)
+    covariance = kernel_on(lenses, rows).similarities(rows)
     weights, taken = np.ones(len(features), np.float32), np.zeros(len(features), bool)
 
     def observe(position: int) -> None:

@@ -23,12 +23,12 @@ _POSITIVE = ("sharpness", "ridge", "inverse_penalty", "layer_sharpness")
 @dataclass(frozen=True)
 class Method:
     name: str
-    summary: str
     entry: str  # "module:function"; if the module also has "function_many", that fits many tasks in one batch
     settings: tuple[str, ...] = ()
     views: int = 0  # augmented views of each example
     most_rows: int = 0  # if set, large tasks get fewer views, to stay within this many in all
     needs_examples: bool = True  # for every class
+    takes_descriptions: bool = False
     needs_descriptions: bool = False
     needs_prompts: bool = False  # a text tower with gradients
     takes_synthetic: bool = False
@@ -64,10 +64,6 @@ class Method:
         if synthetic and not self.takes_synthetic:
             raise FewpixError(f"{self.name} does not use synthetic examples. Use auto, tt-dna or tt-dna-f.")
 
-    @property
-    def takes_descriptions(self) -> bool:
-        return self.needs_descriptions or self.name == "auto"
-
     def _check(self, task: "Task") -> None:
         self.check_settings(task.settings)
         if self.needs_examples and not task.counts.all():
@@ -79,53 +75,47 @@ class Method:
 _ROWS = (
     Method(
         "auto",
-        "Kernel ridge on three layers, with names as a prior",
         "auto:fit",
         needs_examples=False,
+        takes_descriptions=True,
         takes_synthetic=True,
     ),
-    Method("zero-shot", "Class names alone", "zero_shot:fit", needs_examples=False),
-    Method("linear-probe", "Logistic regression on the final feature", "linear_probe:fit", ("inverse_penalty",)),
-    Method("coop", "Learned prompt vectors", "coop:fit", _TRAINING, views=10, needs_prompts=True),
-    Method("clip-adapter", "A residual bottleneck on the feature", "clip_adapter:fit", ("ratio", *_TRAINING), 10),
-    Method("tip", "Tip-Adapter: a cache of the examples", "tip:fit", _CACHE, views=10),
-    Method("tip-f", "Tip-Adapter with trained keys", "tip:fit_trained", _CACHE + _TRAINING, views=10),
-    Method(
-        "idea", "A cache of examples and their descriptions", "idea:fit", ("mix", *_CACHE), 10, needs_descriptions=True
-    ),
+    Method("zero-shot", "zero_shot:fit", needs_examples=False),
+    Method("linear-probe", "linear_probe:fit", ("inverse_penalty",)),
+    Method("coop", "coop:fit", _TRAINING, views=10, needs_prompts=True),
+    Method("clip-adapter", "clip_adapter:fit", ("ratio", *_TRAINING), 10),
+    Method("tip", "tip:fit", _CACHE, views=10),
+    Method("tip-f", "tip:fit_trained", _CACHE + _TRAINING, views=10),
+    Method("idea", "idea:fit", ("mix", *_CACHE), 10, takes_descriptions=True, needs_descriptions=True),
     Method(
         "t-idea",
-        "IDEA with a trained projector and latent bias",
         "idea:fit_trained",
         ("mix", *_CACHE, "projector", "latent_bias", *_TRAINING),
         views=10,
+        takes_descriptions=True,
         needs_descriptions=True,
     ),
-    Method("tt-dna", "Similarity to each class's mean", "tt_dna:fit", _CACHE, takes_synthetic=True),
+    Method("tt-dna", "tt_dna:fit", _CACHE, takes_synthetic=True),
     Method(
         "tt-dna-f",
-        "TT-DNA with a trained query model and textual adapter",
         "tt_dna:fit_trained",
         (*_CACHE, "query_model", "textual_adapter", *_TRAINING),
         takes_synthetic=True,
     ),
-    Method("gda", "Gaussian discriminant analysis", "gda:fit", ("gaussian_weight",), views=10),
-    Method(
-        "proker", "Kernel ridge on the zero-shot residual", "proker:fit", ("sharpness", "ridge"), 10, most_rows=4096
-    ),
+    Method("gda", "gda:fit", ("gaussian_weight",), views=10),
+    Method("proker", "proker:fit", ("sharpness", "ridge"), 10, most_rows=4096),
     Method(
         "lamp",
-        "ProKeR with three inner layers",
         "lamp:fit",
         ("sharpness", "ridge", "layer_share", "layer_sharpness", "layer_weights"),
         views=10,
         most_rows=4096,
     ),
-    Method("protonet", "Distance to each side's mean", "prototypes:fit_protonet", bongard_only=True),
-    Method("meta-baseline", "Cosine to each side's mean", "prototypes:fit_meta_baseline", bongard_only=True),
-    Method("standardised-svm", "A linear SVM on standardised supports", "svm:fit", bongard_only=True),
-    Method("tpt", "A prompt learned per problem", "tpt:fit", _TRAINING, needs_prompts=True, bongard_only=True),
-    Method("bdc-adapter", "Distance-covariance prototypes", "bdc:fit", _CACHE + _TRAINING, bongard_only=True),
+    Method("protonet", "prototypes:fit_protonet", bongard_only=True),
+    Method("meta-baseline", "prototypes:fit_meta_baseline", bongard_only=True),
+    Method("standardised-svm", "svm:fit", bongard_only=True),
+    Method("tpt", "tpt:fit", _TRAINING, needs_prompts=True, bongard_only=True),
+    Method("bdc-adapter", "bdc:fit", _CACHE + _TRAINING, bongard_only=True),
 )
 METHODS = {method.name: method for method in _ROWS}
 

@@ -36,6 +36,11 @@ def spread_evenly(labels: Array, count: int) -> Array:
 Mixture = list[tuple[Lens, float]]
 
 
+def kernel_on(lenses: Mixture, rows: Array) -> Kernel:
+    """A kernel with these rows as its keys, and no values yet."""
+    return Kernel(tuple(View(lens, lens(rows), weight) for lens, weight in lenses), _SHARPNESS, np.empty(0))
+
+
 def likeliest(mixtures: Sequence[Mixture], features: Array, targets: Array, noise: float) -> Mixture:
     """Of several weightings of the same views, that with the best marginal likelihood as a Gaussian process."""
     keys = [lens(features.astype(np.float32)) for lens, _ in mixtures[0]]
@@ -58,13 +63,12 @@ class Ridge:
     Past `EXACT_ROWS`, a subset of the rows serves as keys (Nyström's method), and the cost grows linearly.
     """
 
-    def __init__(self, lenses: Sequence[tuple[Lens, float]], features: Array, noise: Array, labels: Array) -> None:
+    def __init__(self, lenses: Mixture, features: Array, noise: Array, labels: Array) -> None:
         self._features, self._noise = features, noise.astype(np.float32)[:, None]
         self._exact = len(features) <= EXACT_ROWS
         self.keys = np.arange(len(features)) if self._exact else spread_evenly(labels, _LANDMARKS)
         rows = features[self.keys].astype(np.float32)
-        views = tuple(View(lens, lens(rows), weight) for lens, weight in lenses)
-        self._kernel = Kernel(views, _SHARPNESS, np.empty(0))
+        self._kernel = kernel_on(lenses, rows)
         self.gram = self._kernel.similarities(rows)
         ridge = self._noise[:, 0] if self._exact else np.full(len(rows), 1e-2, np.float32)
         self._whiten = lapack.strtri(cholesky(self.gram + np.diag(ridge), lower=True, check_finite=False), lower=1)[0]

@@ -1,6 +1,5 @@
 """Labelling on Ray Data, with one encoder for each actor. The rows are those of a local run, in the same order."""
 
-import hashlib
 import os
 import pickle
 import shutil
@@ -12,7 +11,7 @@ from typing import Any
 from fewpix.classifier.classifier import Classifier, Row
 from fewpix.errors import require
 from fewpix.files import cache_folder
-from fewpix.head import map_arrays
+from fewpix.head import fingerprint
 from fewpix.images.photo import Photo
 from fewpix.jobs.cluster import remote, shards
 from fewpix.jobs.cluster.session import ray_session, worker_shape
@@ -33,11 +32,8 @@ def predict_on_ray(
     """Finished shards are kept until the last row is out, so that a rerun labels only what is missing."""
     require("ray", "ray", "pyarrow")
     content = classifier.to_bytes()
-    digests = repr(map_arrays(classifier.model, lambda values: hashlib.sha256(values.tobytes()).hexdigest()))
-    identity = hashlib.sha256(
-        ascii((digests, classifier.classes, classifier.examples, classifier.int8, top, nearest)).encode()
-    ).hexdigest()
-    folder = cache_folder() / "features" / "shards" / identity[:32]
+    identity = (classifier.model, classifier.classes, classifier.examples, classifier.int8, top, nearest)
+    folder = cache_folder() / "features" / "shards" / fingerprint(identity).hex()
     with ray_session(address):
         import ray
 

@@ -25,7 +25,6 @@ from fewpix.progress import track
 
 log = logging.getLogger(__name__)
 
-DEFAULT_PROMPT = "a photo of {}."
 _PREFIX = "synth-"
 
 
