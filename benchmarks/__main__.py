@@ -3,7 +3,7 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks.data import hardware
-from fewpix.datasets.coop import read_data_sets
+from fewpix.research.layouts.coop import read_data_sets
 
 PARTS = ("accuracy", "speed", "trust", "constants", "exits", "interfaces", "scale", "export")
 

@@ -10,7 +10,7 @@ from benchmarks.data import SHOTS, Encoded, sample, slashed, table
 from fewpix.methods import auto
 
 INDUCTIVE = {"softness": (0.2, 0.3, 0.45), "slope": (0, 0.05, 0.1), "noise": (0.03, 0.15)}
-UNLABELLED = {"unlabelled_noise": (0.2, 0.6, 2), "guess_temperature": (0.03, 0.05, 0.08)}
+UNLABELLED = {"unlabelled_noise": (0.2, 0.6, 2), "pseudo_label_temperature": (0.03, 0.05, 0.08)}
 
 
 def _error(data, shots, draws, constants, unlabelled):

@@ -9,12 +9,14 @@ import numpy as np
 
 from fewpix.classifier.examples import sample_size
 from fewpix.classifier.learning import fit_model
-from fewpix.classifier.naming import TEMPLATES, Wording, text_features
+from fewpix.classifier.naming import TEMPLATES, Wording
+from fewpix.classifier.tasks import FitOptions, build_task
+from fewpix.datasets.labelled import Labelled
 from fewpix.encoders.encoder import open_encoder
-from fewpix.jobs.bench import held_out_sample
-from fewpix.methods import auto
-from fewpix.methods.task import Task
+from fewpix.encoders.extractor import Extractor, open_extractor
+from fewpix.methods import METHODS
 from fewpix.parallel import cores
+from fewpix.research.bench import held_out_sample
 
 SHOTS = (1, 4, 16)
 
@@ -42,49 +44,55 @@ class Encoded:
     """A set's training photos and a fixed sample of its test photos, as features."""
 
     name: str
+    extractor: Extractor
     classes: list
-    text: np.ndarray
-    script_text: np.ndarray  # from one prompt, as the script has it
+    templates: tuple
+    photos: list  # the training ones
     train: np.ndarray
     train_labels: np.ndarray
     test: np.ndarray
     test_labels: np.ndarray
 
     @classmethod
-    def of(cls, data, test_size=600, int8=False):
-        encoder, test, classes = open_encoder(int8=int8), held_out_sample(data, test_size), data.train.classes
-        texts = (
-            text_features(encoder, classes, Wording(data.templates or usual)) for usual in (TEMPLATES, TEMPLATES[:1])
+    def of(cls, data, test_size=600, extractor=None):
+        extractor, test = extractor or open_extractor(), held_out_sample(data, test_size)
+        return cls(
+            name=data.name,
+            extractor=extractor,
+            classes=data.train.classes,
+            templates=data.templates or TEMPLATES,
+            photos=data.train.photos,
+            train=extractor.images(data.train.photos),
+            train_labels=np.array(data.train.labels),
+            test=extractor.images(test.photos),
+            test_labels=np.array(test.labels),
         )
-        train = encoder.images(data.train.photos), np.array(data.train.labels)
-        return cls(data.name, classes, *texts, *train, encoder.images(test.photos), np.array(test.labels))
 
-    def task(self, rows, unlabelled=None):
-        encoder = open_encoder()
-        task = Task(encoder.layout, self.classes, self.text, self.train[rows], self.train_labels[rows])
-        return replace(task, logit_scale=encoder.backend.logit_scale, unlabelled=unlabelled)
+    def task(self, rows, unlabelled=None, method="auto"):
+        examples = Labelled(self.classes, [self.photos[row] for row in rows], self.train_labels[rows].tolist())
+        options = FitOptions(METHODS[method], wording=Wording(self.templates))
+        return build_task(self.extractor, examples, self.train[rows], options, unlabelled=unlabelled)
 
     def draw(self, shots, seed):
-        chance = np.random.default_rng(seed)
+        rng = np.random.default_rng(seed)
         members = (np.flatnonzero(self.train_labels == label) for label in range(len(self.classes)))
-        return np.concatenate([chance.permutation(rows)[:shots] for rows in members])
+        return np.concatenate([rng.permutation(rows)[:shots] for rows in members])
 
     def only(self, labels):
         """The set with just these classes. Test photos of the others get the label −1."""
         renumbered = np.full(len(self.classes), -1)
         renumbered[labels] = np.arange(len(labels))
-        texts = {"text": self.text[labels], "script_text": self.script_text[labels]}
         numbers = {"train_labels": renumbered[self.train_labels], "test_labels": renumbered[self.test_labels]}
-        return replace(self, classes=[self.classes[label] for label in labels], **texts, **numbers)
+        return replace(self, classes=[self.classes[label] for label in labels], **numbers)
 
 
-def model(task, constants=auto.CONSTANTS):
+def model(task):
     """What `fit --exact` makes."""
-    return fit_model(open_encoder(), task, auto.fit(task, constants))[0]
+    return fit_model(task, METHODS["auto"]).model
 
 
 def accuracy(fitted, features, labels):
-    return 100 * np.mean(fitted.judge(features).probabilities.argmax(1) == labels)
+    return 100 * np.mean(fitted.predict(features).probabilities.argmax(1) == labels)
 
 
 def sample(features, classes, seed):

@@ -8,8 +8,8 @@ from PIL import Image
 
 import fewpix
 from benchmarks.data import table
-from fewpix.jobs.bench import held_out_sample
-from fewpix.jobs.export import export
+from fewpix.deploy.export import export
+from fewpix.research.bench import held_out_sample
 
 
 def run(sets, draws):

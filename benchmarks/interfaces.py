@@ -11,7 +11,7 @@ import fewpix
 from benchmarks.data import table
 from benchmarks.peers import Script
 from benchmarks.timing import cold_cache, command, copied, seconds
-from fewpix.jobs.bench import held_out_sample
+from fewpix.research.bench import held_out_sample
 from tests.serving import serving
 
 

@@ -11,7 +11,8 @@ import open_clip
 import torch
 from PIL import Image
 
-from fewpix.encoders.weights import DEFAULT_ENCODER, find_weights
+from fewpix.encoders.sources import find_weights
+from fewpix.encoders.table import DEFAULT_ENCODER
 from fewpix.parallel import batched, cores
 
 BATCH = 16

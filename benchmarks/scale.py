@@ -18,7 +18,7 @@ from benchmarks.data import table
 from benchmarks.timing import command, seconds
 from fewpix.arrays import unit
 from fewpix.classifier.learning import fit_model
-from fewpix.encoders.encoder import open_encoder
+from fewpix.encoders.extractor import open_extractor
 from fewpix.methods import METHODS
 from fewpix.methods.task import Task
 
@@ -27,25 +27,25 @@ FITS += [("idea", 100, 16), ("t-idea", 100, 16)]
 
 
 def fit_once(method, classes, shots):
-    encoder, chance = open_encoder(), np.random.default_rng(0)
+    encoder, rng = open_extractor(), np.random.default_rng(0)
     layout, labels = encoder.layout, np.arange(classes).repeat(shots)
-    centres = chance.standard_normal((classes, layout.width), np.float32)
+    centres = rng.standard_normal((classes, layout.width), np.float32)
     features = np.concatenate(
-        [(row + 4 * chance.standard_normal((shots, layout.width))).astype(np.float16) for row in centres]
+        [(row + 4 * rng.standard_normal((shots, layout.width))).astype(np.float16) for row in centres]
     )
-    text = unit(centres[:, layout.final] + 8 * chance.standard_normal((classes, layout.final_width), np.float32))
+    text = unit(centres[:, layout.final] + 8 * rng.standard_normal((classes, layout.final_width), np.float32))
     task = Task(layout, [str(label) for label in range(classes)], text, features, labels, assess=True)
     if METHODS[method].needs_descriptions:
         task = replace(task, descriptions=text[labels], views=features[:, None].repeat(10, 1))
-    taken = seconds(lambda: fit_model(encoder, task, METHODS[method].fit(task)))
+    taken = seconds(lambda: fit_model(task, METHODS[method]))
     return taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 def many_files(scratch):
     from tests.tiny import make_encoder
 
-    chance, rows, made = np.random.default_rng(0), [], 0
-    examples = {str(label): list(chance.integers(0, 255, (4, 32, 32, 3), np.uint8)) for label in range(2)}
+    rng, rows, made = np.random.default_rng(0), [], 0
+    examples = {str(label): list(rng.integers(0, 255, (4, 32, 32, 3), np.uint8)) for label in range(2)}
     fewpix.fit(examples, encoder=str(make_encoder(Path(scratch, "encoder")))).save(saved := f"{scratch}/a.fewpix")
     picture = io.BytesIO()
     Image.fromarray(examples["0"][0]).save(picture, "JPEG")

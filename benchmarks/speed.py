@@ -14,15 +14,16 @@ from benchmarks.timing import cold_cache, enlarged, seconds
 from fewpix.arrays import unit
 from fewpix.classifier.examples import sample_size
 from fewpix.encoders.encoder import open_encoder
-from fewpix.jobs.bench import held_out_sample
+from fewpix.encoders.extractor import open_extractor
 from fewpix.parallel import thread_map
+from fewpix.research.bench import held_out_sample
 
 TIMED = 300
 
 
 def prepare(data):
     """A 16-shot classifier, the script's probe on the same examples, and photos that neither has seen."""
-    encoder, examples = open_encoder(), data.train.draw(16, 0)
+    encoder, examples = open_extractor(), data.train.draw(16, 0)
     paths = [photo.path for photo in held_out_sample(data, 1230).photos]
     random.Random(0).shuffle(paths)
     seen = min(sample_size(len(examples.classes)), len(paths) // 2)
@@ -55,7 +56,7 @@ def bare_rate(count=150):
     encoder.warm_up()
     backend, size = encoder.backend, encoder.weights.resize
     batch = [np.zeros((size.height, size.width, 3), np.uint8)] * backend.batch_size
-    loop = thread_map(lambda _: backend.images(batch, None, None), range(count), backend.workers + 1, count)
+    loop = thread_map(lambda _: backend.images(batch), range(count), backend.workers + 1, count)
     return count * len(batch) / seconds(lambda: list(loop))
 
 

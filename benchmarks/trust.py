@@ -4,9 +4,8 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.data import SHOTS, Encoded, accuracy, model, sample, slashed, table
-from fewpix.classifier.calibration import calibration_error
 from fewpix.classifier.suggest import choose
-from fewpix.encoders.encoder import open_encoder
+from fewpix.heads.calibration import calibration_error
 
 
 def withhold(data, seed):
@@ -17,11 +16,11 @@ def withhold(data, seed):
 
 def folder(data, kind, seed):
     """The set as the classifier knows it, and which test photos make up the folder."""
-    chance, everything = np.random.default_rng(seed), np.arange(len(data.test))
-    order = chance.permutation(len(data.classes))
+    rng, everything = np.random.default_rng(seed), np.arange(len(data.test))
+    order = rng.permutation(len(data.classes))
     if kind == "skewed":  # a fifth of the classes are four fifths of the photos
         common = np.isin(data.test_labels, order[: max(round(len(order) / 5), 1)])
-        return data, np.concatenate([everything[common], chance.permutation(everything[~common])[: common.sum() // 4]])
+        return data, np.concatenate([everything[common], rng.permutation(everything[~common])[: common.sum() // 4]])
     if kind == "half absent":
         return data, everything[np.isin(data.test_labels, order[: len(order) // 2])]
     return withhold(data, seed), everything
@@ -37,13 +36,13 @@ def gain(data, kind, shots, seed):
 
 def calibration(data, shots, seed, unlabelled):
     photos = sample(data.test, len(data.classes), seed) if unlabelled else None
-    chances = model(data.task(data.draw(shots, seed), photos)).judge(data.test).probabilities
-    return calibration_error(chances.max(1), chances.argmax(1) == data.test_labels)
+    probabilities = model(data.task(data.draw(shots, seed), photos)).predict(data.test).probabilities
+    return calibration_error(probabilities.max(1), probabilities.argmax(1) == data.test_labels)
 
 
 def strangers(data, shots, seed):
     data = withhold(data, seed)
-    familiarity, known = model(data.task(data.draw(shots, seed))).judge(data.test).familiarity, data.test_labels >= 0
+    familiarity, known = model(data.task(data.draw(shots, seed))).predict(data.test).familiarity, data.test_labels >= 0
     return (
         roc_auc_score(known, familiarity),
         100 * np.mean(familiarity[known] < 0),
@@ -53,13 +52,13 @@ def strangers(data, shots, seed):
 
 def foreigners(data, others, shots, seed):
     photos = np.concatenate([other.test[::4] for other in others if other is not data] or [data.test])
-    return 100 * np.mean(model(data.task(data.draw(shots, seed))).judge(photos).familiarity < 0)
+    return 100 * np.mean(model(data.task(data.draw(shots, seed))).predict(photos).familiarity < 0)
 
 
 def picking(data, seed):
     """Errors after four labels for each class: at random, suggested at once, and suggested in four rounds."""
-    chance, classes, layout = np.random.default_rng(seed), len(data.classes), open_encoder().layout
-    pool = chance.permutation(len(data.train))[: min(int(0.85 * len(data.train)), 1000)]
+    rng, classes, layout = np.random.default_rng(seed), len(data.classes), data.extractor.layout
+    pool = rng.permutation(len(data.train))[: min(int(0.85 * len(data.train)), 1000)]
 
     def error(rows):
         return 100 - accuracy(model(data.task(rows)), data.test, data.test_labels)
@@ -67,7 +66,7 @@ def picking(data, seed):
     picked = []
     for _ in range(4):
         picked += choose(layout, data.train[pool], classes, model(data.task(pool[picked])) if picked else None)
-    at_random = np.mean([error(chance.permutation(pool)[: 4 * classes]) for _ in range(3)])
+    at_random = np.mean([error(rng.permutation(pool)[: 4 * classes]) for _ in range(3)])
     return at_random, error(pool[choose(layout, data.train[pool], 4 * classes)]), error(pool[picked])
 
 

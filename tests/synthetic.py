@@ -5,24 +5,24 @@ from dataclasses import replace
 import numpy as np
 
 from fewpix.arrays import unit
-from fewpix.encoders.layout import Layout
+from fewpix.encoders.layout import Layout, Section
 from fewpix.methods.task import Rows, Task
 
-LAYOUT = Layout((12, 12, 12), 32)
+LAYOUT = Layout.of(Section("random", (12, 12, 12), 32))
 
 
 class World:
     """Classes are clouds round random centres. `naming` is how much the text features know of them."""
 
     def __init__(self, classes=3, spread=0.3, naming=0.05, seed=0):
-        self.chance, self.spread = np.random.default_rng(seed), spread
-        self.centres = self.chance.normal(size=(classes, LAYOUT.width))
-        self.common, own = self.chance.normal(size=32), self.centres[:, LAYOUT.final]
-        self.text = unit(self.common + naming * own + 0.02 * self.chance.normal(size=own.shape)).astype(np.float32)
+        self.rng, self.spread = np.random.default_rng(seed), spread
+        self.centres = self.rng.normal(size=(classes, LAYOUT.width))
+        self.common, own = self.rng.normal(size=32), self.centres[:, LAYOUT.final]
+        self.text = unit(self.common + naming * own + 0.02 * self.rng.normal(size=own.shape)).astype(np.float32)
 
     def rows(self, counts):
         labels = np.arange(len(self.centres)).repeat(counts)
-        noise = self.chance.normal(0, self.spread, (len(labels), LAYOUT.width))
+        noise = self.rng.normal(0, self.spread, (len(labels), LAYOUT.width))
         return Rows((self.centres[labels] + noise).astype(np.float16), labels)
 
     def task(self, counts=4, **extras):
@@ -33,10 +33,10 @@ class World:
 
     def enrich(self, task, views=0, descriptions=False):
         if views:
-            noise = self.chance.normal(0, 0.1, (len(task.labels), views, LAYOUT.width))
+            noise = self.rng.normal(0, 0.1, (len(task.labels), views, LAYOUT.width))
             task = replace(task, views=(task.features[:, None] + noise).astype(np.float16))
         if descriptions:
-            telling = self.centres[task.labels, LAYOUT.final] + self.chance.normal(0, 0.5, (len(task.labels), 32))
+            telling = self.centres[task.labels, LAYOUT.final] + self.rng.normal(0, 0.5, (len(task.labels), 32))
             task = replace(task, descriptions=unit(self.common + 0.5 * telling).astype(np.float32))
         return task
 

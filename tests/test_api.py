@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from fewpix.web import access
+from fewpix.deploy.http import access
 from tests.serving import serving
 from tests.tiny import fill
 

@@ -4,16 +4,18 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fewpix.classifier.calibration import calibration_error
 from fewpix.classifier.learning import fit_model
-from fewpix.classifier.planning import plan_exits
 from fewpix.classifier.suggest import choose
-from fewpix.methods import auto, ridge
+from fewpix.heads import ridge
+from fewpix.heads.calibration import calibration_error
+from fewpix.heads.exit_planning import plan_exits
+from fewpix.heads.kernels import standardising
+from fewpix.methods import METHODS, auto
 from tests.synthetic import LAYOUT, World, accuracy
 
 
 def model(task):
-    return fit_model(None, task, auto.fit(task))[0]
+    return fit_model(task, METHODS["auto"]).model
 
 
 @pytest.mark.parametrize("exact_rows", [100, 10])
@@ -21,8 +23,8 @@ def test_leave_one_out_equals_refitting(monkeypatch, exact_rows):
     monkeypatch.setattr(ridge, "EXACT_ROWS", exact_rows)
     monkeypatch.setattr(ridge, "_LANDMARKS", 9)
     task = World(spread=1).task(6)
-    lenses, targets = [(ridge.standardising(LAYOUT.final, task.features), 1.0)], np.eye(3)[task.labels]
-    solver = ridge.Ridge(lenses, task.features, np.full(18, 0.1), task.labels)
+    mixture, targets = [(standardising(LAYOUT.final, task.features), 1.0)], np.eye(3)[task.labels]
+    solver = ridge.KernelRidge(mixture, task.features, np.full(18, 0.1), task.labels)
     kernel, left_out = solver.solve(targets)
     similar = kernel.similarities(task.features.astype(float))
     if exact_rows == 10:
@@ -47,8 +49,8 @@ def test_misleading_names_get_no_trust():
 def test_the_examples_decide_which_layers_count_when_names_say_nothing(telling):
     world = World(spread=1)
     world.centres[:, LAYOUT.final if telling == "inner" else slice(LAYOUT.final.start)] = 0
-    final_view = auto.fit(replace(world.task(6), text=0 * world.text)).head.kernels[0].views[0]
-    assert final_view.weight > 0.6 if telling == "final" else final_view.weight < 0.4
+    final = auto.fit(replace(world.task(6), text=0 * world.text)).head.kernels[0].components[0]
+    assert final.weight > 0.6 if telling == "final" else final.weight < 0.4
 
 
 def test_an_empty_class_goes_by_its_name_and_a_large_one_does_not_win_by_size():
@@ -86,9 +88,9 @@ def test_confidence_matches_accuracy():
     confidence, right = [], []
     for seed in range(6):
         test = (world := World(8, spread=2.5, naming=0, seed=seed)).rows(100)
-        chances = model(world.task(16)).judge(test.values).probabilities
-        confidence += chances.max(1).tolist()
-        right += (chances.argmax(1) == test.labels).tolist()
+        probabilities = model(world.task(16)).predict(test.values).probabilities
+        confidence += probabilities.max(1).tolist()
+        right += (probabilities.argmax(1) == test.labels).tolist()
     assert 0.5 < np.mean(right) < 0.9
     assert calibration_error(np.array(confidence), np.array(right)) < 0.05
 
@@ -96,8 +98,8 @@ def test_confidence_matches_accuracy():
 def test_strangers_are_unknown_even_if_the_unlabelled_photos_held_them():
     world, strangers = World(5, spread=0.7, naming=0), World(2, spread=0.7, seed=1)
     fitted = model(world.task(16, unlabelled=np.concatenate([world.rows(40).values, strangers.rows(50).values])))
-    assert np.mean(fitted.judge(world.rows(200).values).familiarity < 0) < 0.05
-    assert np.mean(fitted.judge(strangers.rows(200).values).familiarity < 0) > 0.95
+    assert np.mean(fitted.predict(world.rows(200).values).familiarity < 0) < 0.05
+    assert np.mean(fitted.predict(strangers.rows(200).values).familiarity < 0) > 0.95
 
 
 def planned(world, photos):
@@ -110,8 +112,8 @@ def test_exits_save_work_and_lose_neither_a_rare_class_nor_strangers():
     exact, quick, saving = planned(world, world.rows([100, 100, 100, 0]).values)
     assert saving > 2
     test, strangers = world.rows(100), World(3, spread=0.4, seed=5).rows(100).values
-    assert np.mean(quick.judge(test.values).probabilities.argmax(1) == test.labels) > 0.99
-    found = [np.mean(each.judge(strangers).familiarity < 0) for each in (exact, quick)]
+    assert np.mean(quick.predict(test.values).probabilities.argmax(1) == test.labels) > 0.99
+    found = [np.mean(each.predict(strangers).familiarity < 0) for each in (exact, quick)]
     assert found[1] > found[0] - 0.02
 
 

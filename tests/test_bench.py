@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from fewpix.jobs.bench import Bench
+from fewpix.research.bench import Bench
 from tests.tiny import COLOURS, fill
 
 

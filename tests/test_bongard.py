@@ -40,12 +40,12 @@ def test_the_headline_is_the_unweighted_mean_of_the_splits(cli, tiny, benchmark)
 def test_every_method_runs_with_each_picture_encoded_once(cli, tiny, benchmark, cold_cache, monkeypatch):
     backend, calls = open_encoder(tiny).backend, []
     real = backend.images
-    monkeypatch.setattr(backend, "images", lambda pixels, *rest: calls.extend(pixels) or real(pixels, *rest))
+    monkeypatch.setattr(backend, "images", lambda pixels, **rest: calls.extend(pixels) or real(pixels, **rest))
     options = ("--method", ",".join(method_names(bongard=True)), "--descriptions", benchmark / "descriptions.txt")
     file = benchmark / f"bongard_hoi_{SPLITS[0]}.json"
     results = cli("bongard", file, "--images", benchmark, "--encoder", tiny, "--hide-concept", "--json", *options).json
-    chance = {each["method"]: each["accuracy"] for each in results["results"] if each["accuracy"] < 1}
-    assert chance == {"zero-shot": 0.5, "clip-adapter": 0.5}  # these two have nothing to go by but text
+    imperfect = {each["method"]: each["accuracy"] for each in results["results"] if each["accuracy"] < 1}
+    assert imperfect == {"zero-shot": 0.5, "clip-adapter": 0.5}  # these two have nothing to go by but text
     assert len(calls) == 21
 
 

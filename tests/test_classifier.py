@@ -1,22 +1,19 @@
-import json
 import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
-import safetensors
-import safetensors.numpy
 from PIL import Image
 from sklearn.model_selection import cross_val_score
 
 import fewpix
 from fewpix.arrays import unit
 from fewpix.datasets.labelled import Labelled
-from fewpix.encoders.encoder import open_encoder
+from fewpix.encoders.extractor import open_extractor
 from fewpix.images.photo import Photo
 from fewpix.methods import METHODS, method_names
 from fewpix.sklearn import FewpixClassifier
-from tests.conftest import ROOT, SAMPLE, use_cache
+from tests.conftest import SAMPLE, use_cache
 from tests.tiny import COLOURS, fill, picture
 
 
@@ -47,28 +44,47 @@ def test_the_real_model_on_the_sample_by_examples_names_and_sentences():
 def test_eight_bit_arithmetic_is_chosen_on_evidence_and_never_with_exact(tiny, examples, monkeypatch, tmp_path):
     monkeypatch.setattr("fewpix.encoders.encoder.has_fast_int8", lambda: True)
     photos = [Photo(str(path)) for path in sorted((SAMPLE / "photos").iterdir())[::4]]
-    plain, quick = (unit(open_encoder(int8=int8).images(photos)[:, -768:]) for int8 in (False, True))
+    plain, quick = (unit(open_extractor(int8=int8).images(photos)[:, -768:]) for int8 in (False, True))
     assert (plain != quick).any()
     assert (plain * quick).sum(1).min() > 0.995
 
     seen = [picture(name, seed) for name in COLOURS for seed in range(40)]
     fewpix.fit(examples, encoder=tiny, unlabelled=seen).save(tmp_path / "a.fewpix")
-    assert fewpix.load(tmp_path / "a.fewpix").encoder.int8
-    assert not fewpix.load(tmp_path / "a.fewpix").exact().encoder.int8
+    assert fewpix.load(tmp_path / "a.fewpix").extractor.main.int8
+    assert not fewpix.load(tmp_path / "a.fewpix").exact().extractor.main.int8
     assert not fewpix.fit(examples, encoder=tiny, unlabelled=seen, exact=True).int8
     assert not fewpix.fit(examples, encoder=tiny, unlabelled=seen[:50]).int8
     monkeypatch.setattr("fewpix.classifier.precision._LEAST_COSINE", 1.1)
     assert not fewpix.fit(examples, encoder=tiny, unlabelled=seen).int8
 
 
-def test_a_first_format_file_opens_and_gives_the_same_labels():
-    stored = fewpix.load(ROOT / "tests/stored/format1.fewpix")
-    expected = json.loads((ROOT / "tests/stored/format1.json").read_text())
-    rows = list(stored.predict(SAMPLE / "photos" / name for name in expected))
-    assert labels(rows) == [label for label, _ in expected.values()]
-    assert [row.confidence for row in rows] == pytest.approx([share for _, share in expected.values()], abs=0.05)
-    assert stored.model.exits
-    assert stored.report.counts == [2, 2]
+def test_an_encoder_without_text_learns_from_examples_alone():
+    paths = [SAMPLE / "photos" / name for name in ("cat5.jpg", "gravel5.jpg", "rocket.jpg")]
+    *known, stranger = fewpix.fit(SAMPLE / "examples", encoder="dinov2-s14").predict(paths)
+    assert (labels(known), stranger.unknown) == (["cat", "gravel"], True)
+    for options, message in [
+        ({"classes": ["rocket"]}, "reads no text, and 'rocket' has only its name"),
+        ({"method": "zero-shot"}, "needs an encoder that reads text"),
+        ({"descriptions": {str(path): "a thing" for path in SAMPLE.glob("examples/*/*")}}, "reads no text"),
+    ]:
+        with pytest.raises(fewpix.FewpixError, match=message):
+            fewpix.fit(SAMPLE / "examples", encoder="dinov2-s14", **options)
+
+
+def test_two_encoders_give_one_answer_whatever_the_cache_holds(tiny, examples, tmp_path, monkeypatch):
+    both, seen = f"dinov2-s14+{tiny}", [picture(name, seed) for name in COLOURS for seed in range(200, 240)]
+    fewpix.fit(examples, encoder=both, unlabelled=seen).save(tmp_path / "a.fewpix")
+    fitted = fewpix.load(tmp_path / "a.fewpix")
+    unseen = [picture(colour, seed) for colour in [*COLOURS, (120, 100, 50)] for seed in range(300, 304)]
+    use_cache(monkeypatch, tmp_path / "cold")
+    cold = list(fitted.predict(unseen))
+    assert labels(cold)[:12] == [name for name in COLOURS for _ in range(4)]
+    widths = {len(item.features) for item in fitted.encode(Photo("", each) for each in unseen)}
+    assert min(widths) < fitted.extractor.layout.sections[1].start < max(widths)
+    list(fitted.predict(unseen, nearest=1))
+    assert list(fitted.predict(unseen)) == cold
+    with pytest.raises(fewpix.FewpixError, match="tip uses one encoder"):
+        fewpix.fit(examples, encoder=both, method="tip")
 
 
 @pytest.mark.parametrize("method", method_names())
@@ -88,7 +104,7 @@ def test_paths_images_arrays_and_bytes_give_one_answer(colours, photos):
     path = photos / "green/100.png"
     rows = colours.predict([path, Image.open(path), np.asarray(Image.open(path)), path.read_bytes()])
     assert len({replace(row, path="") for row in rows}) == 1
-    in_memory = fewpix.fit({name: [picture(name)] for name in COLOURS}, encoder=colours.encoder_name)
+    in_memory = fewpix.fit({name: [picture(name)] for name in COLOURS}, encoder=colours.passes[0].encoder)
     assert labels(in_memory.predict(path)) == ["green"]
 
 
@@ -155,23 +171,13 @@ def test_names_that_say_nothing_need_examples(tiny, examples, names):
         ({"classes": "cat,dog", "method": "magic"}, "Use one of auto, zero-shot"),
         ({"classes": "cat,dog", "method": "idea"}, "needs --descriptions"),
         ({"classes": "cat,dog", "encoder": "magic"}, "Use siglip2-b16"),
+        ({"classes": "cat,dog", "encoder": "clip-b32+"}, "Name each once"),
         ({"examples": "nowhere"}, "does not exist"),
     ],
 )
 def test_bad_input_is_refused_before_any_encoding(options, message):
     with pytest.raises(fewpix.FewpixError, match=message):
         fewpix.fit(**{"encoder": "missing"} | options)
-
-
-def test_damaged_and_newer_files_say_what_to_do(saved, tmp_path):
-    whole, file = saved.read_bytes(), tmp_path / "a.fewpix"
-    for content in (b"", whole[:50], whole[:-10], whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:]):
-        file.write_bytes(content)
-        with pytest.raises(fewpix.FewpixError, match="is damaged"):
-            fewpix.load(file)
-    safetensors.numpy.save_file({}, file, {"format": "2", "fewpix": "{}"})
-    with pytest.raises(fewpix.FewpixError, match="Upgrade fewpix"):
-        fewpix.load(file)
 
 
 def test_evaluation_matches_classes_by_name(colours, photos):

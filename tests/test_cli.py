@@ -11,8 +11,6 @@ import pytest
 from PIL import Image
 
 import fewpix
-from fewpix.cli import options
-from fewpix.encoders import weights
 from tests.tiny import encoded, fill, picture
 
 FEWPIX = [sys.executable, "-m", "fewpix"]
@@ -22,7 +20,6 @@ ODD_NAMES = ["=1+1.png", "-a.png", 'a, "b".png', "猫 é.png", "two\nlines\r.png
 def test_help_imports_nothing_heavy():
     code = "import sys, fewpix.cli; print([name for name in ('numpy', 'PIL', 'torch') if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
-    assert options.DEFAULT_ENCODER == weights.DEFAULT_ENCODER
 
 
 def test_label_is_fit_then_predict(cli, tiny, examples, photos, tmp_path):
@@ -85,7 +82,7 @@ def test_mistakes_in_a_command_get_one_line(cli, saved, photos, tmp_path):
 
 def test_a_missing_extra_prints_its_install_command(cli, saved, monkeypatch):
     monkeypatch.setattr("fewpix.errors.find_spec", lambda name: None)
-    assert "pip install 'fewpix[export]'" in cli("export", saved, "-o", "a.onnx", code=1).err
+    assert "pip install 'fewpix[serve]'" in cli("serve", saved, code=1).err
 
 
 def test_eval_as_a_table_by_group_and_as_a_report(cli, tiny, examples, photos, tmp_path):

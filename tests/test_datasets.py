@@ -6,16 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewpix.datasets.bongard import locate, read_problems
 from fewpix.datasets.boxes import read_boxes
 from fewpix.datasets.class_list import read_classes
 from fewpix.datasets.classes import is_placeholder, key
-from fewpix.datasets.coop import read_data_set
 from fewpix.datasets.descriptions import read_class_file, read_descriptions, write_class_file
 from fewpix.datasets.labelled import Labelled, read_labelled
 from fewpix.datasets.text import protect_cell, restore_cell
 from fewpix.errors import FewpixError
 from fewpix.images.photo import Box, Photo
+from fewpix.research.layouts.bongard import locate, read_problems
+from fewpix.research.layouts.coop import read_data_set
 from tests.tiny import fill
 
 

@@ -7,9 +7,9 @@ from PIL import Image
 
 import fewpix
 from fewpix.datasets.descriptions import read_class_file
+from fewpix.encoders.sources import find_weights
 from fewpix.encoders.tokenizer import Tokenizer
-from fewpix.encoders.weights import find_weights
-from fewpix.jobs.describe.wording import DEFAULT_SUMMARISER, Shortener, clean
+from fewpix.research.describe.wording import DEFAULT_SUMMARISER, Shortener, clean
 from tests.conftest import SAMPLE
 from tests.tiny import fill
 

@@ -10,8 +10,10 @@ from sklearn.svm import SVC
 from torch.nn.functional import cross_entropy
 
 from fewpix.encoders.encoder import open_encoder
-from fewpix.encoders.text_tower import LearnedPrompts
-from fewpix.methods import METHODS, bdc
+from fewpix.encoders.prompts import LearnedPrompts
+from fewpix.encoders.tokenizer import Tokenizer
+from fewpix.methods import METHODS
+from fewpix.methods.papers import bdc
 from tests.synthetic import LAYOUT, World
 
 WORLD = World(spread=2)
@@ -50,8 +52,8 @@ def test_zero_shot():
 
 def test_linear_probe_sits_at_the_optimum():
     prior = METHODS["linear-probe"].fit(replace(PLAIN, settings={"inverse_penalty": 10})).head.prior
-    chances = torch.tensor(S @ prior.weight.T + prior.bias).softmax(1).numpy()
-    assert_allclose(prior.weight, 10 * (Y - chances).T @ S, atol=0.02)
+    probabilities = torch.tensor(S @ prior.weight.T + prior.bias).softmax(1).numpy()
+    assert_allclose(prior.weight, 10 * (Y - probabilities).T @ S, atol=0.02)
 
 
 def test_tip_adapter():
@@ -69,7 +71,7 @@ def test_idea():
 
 
 def test_tip_adapter_f_trains_its_keys(monkeypatch):
-    monkeypatch.setattr("fewpix.methods.tip.starting_weight", lambda task: 2.0)
+    monkeypatch.setattr("fewpix.methods.papers.tip.starting_weight", lambda task: 2.0)
     s, prior, y = map(torch.tensor, (S, 100 * S @ T.T, Y))
     (keys,) = first_step(lambda k: prior + 2 * (s @ k.T - 1).exp() @ y, S, rate=0.05, eps=1e-4)
     found = scores("tip-f", PLAIN, cache_weight=3, sharpness=2, epochs=1, learning_rate=0.05)
@@ -78,7 +80,7 @@ def test_tip_adapter_f_trains_its_keys(monkeypatch):
 
 @pytest.mark.parametrize(("projector", "latent_bias"), [(1, 1), (1, 0), (0, 1), (0, 0)])
 def test_t_idea_and_its_switches(monkeypatch, projector, latent_bias):
-    monkeypatch.setattr("fewpix.methods.idea.starting_weight", lambda task: 2.0)
+    monkeypatch.setattr("fewpix.methods.papers.idea.starting_weight", lambda task: 2.0)
     s, d, prior, y = map(torch.tensor, (S, DESCRIBED.descriptions.astype(float), 100 * S @ T.T, Y))
 
     def match(x, w, e):
@@ -151,7 +153,7 @@ def test_lamp():
         own = similar.mean(1, keepdims=True)
         return (similar - own - g + g.mean()) / np.sqrt((1 - 2 * own + g.mean()) * (1 - 2 * g + g.mean()))
 
-    layers = [correction(*(calibrated(rows, LAYOUT.stage(n)) for rows in (QUERIES, ROWS))) for n in range(3)]
+    layers = [correction(*(calibrated(rows, LAYOUT.main.stage(n)) for rows in (QUERIES, ROWS))) for n in range(3)]
     found = scores("lamp", VIEWED, sharpness=2, ridge=0.2, layer_share=0.25, layer_sharpness=0.5, layer_weights=0)
     assert_allclose(found, X @ T.T + 0.75 * GLOBAL + 0.25 * np.mean(layers, 0), atol=1e-4)
 
@@ -167,12 +169,12 @@ def test_clip_adapter():
 def test_coop_encodes_sixteen_shared_vectors_before_each_name(tiny):
     encoder = open_encoder(tiny)
     model, names = encoder.weights.load(), ["ant", "bee", "moth"]
-    tokens = torch.from_numpy(encoder.tokenizer(["x " * 16 + f"{name}." for name in names]))
+    tokens = torch.from_numpy(Tokenizer(encoder.weights)(["x " * 16 + f"{name}." for name in names]))
     vectors = model.token_embedding(tokens)
     vectors[:, :16] = 0.02 * torch.randn(16, 32, generator=torch.Generator().manual_seed(0))
     hidden = model.ln_final(model.transformer(vectors + model.positional_embedding, attn_mask=model.attn_mask))
     text = norm((hidden[range(3), tokens.argmax(1)] @ model.text_projection).numpy())
-    task = replace(PLAIN, names=names, prompts=lambda: LearnedPrompts(model, encoder.tokenizer, "cpu", False))
+    task = replace(PLAIN, names=names, prompts=lambda: LearnedPrompts(model, Tokenizer(encoder.weights), "cpu", False))
     assert_allclose(scores("coop", task, epochs=0), 100 * X @ text.T, atol=1e-2)
 
 
@@ -192,10 +194,10 @@ def test_standardised_svm():
 
 
 def test_distance_covariance():
-    maps = np.random.default_rng(0).normal(size=(2, 9, 20)).astype(np.float32)
+    maps = np.random.default_rng(0).normal(size=(2, 3, 3, 20)).astype(np.float32)
 
     def matrix(feature_map):
-        channels, centring = (feature_map @ bdc._projection(20)).T, np.eye(64) - 1 / 64
+        channels, centring = (feature_map.reshape(9, 20) @ bdc._projection(20)).T, np.eye(64) - 1 / 64
         return norm((centring @ torch.cdist(*[torch.tensor(channels).double()] * 2).numpy() @ centring).ravel())
 
     assert_allclose(np.dot(*map(bdc.distance_covariance, maps)), np.dot(*map(matrix, maps)), atol=1e-5)

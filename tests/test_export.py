@@ -7,8 +7,10 @@ import pytest
 from PIL import Image
 
 import fewpix
+from fewpix.deploy.export import export
+from fewpix.deploy.resize_graph import resized
+from fewpix.graph import Graph
 from fewpix.images.resize import Resize
-from fewpix.jobs.export import _resizer
 from tests.conftest import SAMPLE
 from tests.tiny import picture
 
@@ -17,19 +19,31 @@ from tests.tiny import picture
 @pytest.mark.parametrize("size", [(320, 213), (77, 300), (64, 64), (21, 40)])
 def test_the_graph_resizes_as_pillow_does(mode, size):
     image, resize = Image.open(SAMPLE / "photos/rocket.jpg").resize(size), Resize(64, 64, mode)
-    session = onnxruntime.InferenceSession(onnx.parser.parse_model(_resizer(resize, 10)).SerializeToString())
+    graph = Graph()
+    model = graph.finish({"pixels": resized(graph.input("image", np.uint8, ("height", "width", 3)), resize)})
+    session = onnxruntime.InferenceSession(model.SerializeToString())
     gaps = np.abs(session.run(None, {"image": np.asarray(image)})[0][0].astype(int) - resize(image))
     assert gaps.max() <= 2
     assert gaps.mean() < 0.2
 
 
-@pytest.mark.parametrize("method", ["auto", "lamp"])
+@pytest.mark.parametrize("method", ["auto", "lamp", "clip-adapter"])
 def test_the_file_alone_gives_predicts_answers(cli, tiny, examples, tmp_path, method):
     (fitted := fewpix.fit(examples, encoder=tiny, method=method)).save(tmp_path / "a.fewpix")
     cli("export", tmp_path / "a.fewpix", "-o", tmp_path / "a.onnx")
     session = onnxruntime.InferenceSession(content := (tmp_path / "a.onnx").read_bytes())
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == fitted.classes
+    onnx.checker.check_model(content)
     assert b"site-packages" not in content
     pictures = [np.asarray(picture(name, 40, size)) for name in fitted.classes for size in ((90, 41), (30, 77))]
     answers = np.stack([session.run(["probabilities"], {"image": each})[0] for each in pictures])
     np.testing.assert_allclose(answers, fitted.probabilities(pictures), atol=0.02)
+
+
+def test_two_real_encoders_in_one_file(tmp_path):
+    fitted = fewpix.fit(SAMPLE / "examples", encoder="dinov2-s14+siglip2-b16", shots=2)
+    export(fitted, tmp_path / "a.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
+    pictures = [np.asarray(Image.open(SAMPLE / "photos" / name)) for name in ("cat5.jpg", "rocket.jpg")]
+    answers = np.stack([session.run(None, {"image": each})[0] for each in pictures])
+    np.testing.assert_allclose(answers, fitted.probabilities(pictures), atol=0.05)

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import fewpix
-from fewpix.web.project import Project
+from fewpix.page.project import Project
 from tests.conftest import ROOT
 from tests.serving import serving
 from tests.tiny import encoded, fill, picture

@@ -8,10 +8,10 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 
+from fewpix.deploy.cluster import predict_on_ray
+from fewpix.deploy.cluster.session import ray_session
 from fewpix.images.find import Finder
 from fewpix.images.photo import Photo
-from fewpix.jobs.cluster import predict_on_ray
-from fewpix.jobs.cluster.session import ray_session
 from tests.conftest import ROOT
 from tests.tiny import fill
 

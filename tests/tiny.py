@@ -37,9 +37,9 @@ def make_encoder(folder, seed=0, resize_mode="shortest"):
 
 
 def picture(colour, seed=0, size=(48, 40)):
-    chance = np.random.default_rng([seed, *COLOURS.get(colour, colour)])
-    shade = np.array(COLOURS.get(colour, colour)) + chance.normal(0, 12, 3)
-    return Image.fromarray((shade + chance.normal(0, 12, (*size[::-1], 3))).clip(0, 255).astype(np.uint8))
+    rng = np.random.default_rng([seed, *COLOURS.get(colour, colour)])
+    shade = np.array(COLOURS.get(colour, colour)) + rng.normal(0, 12, 3)
+    return Image.fromarray((shade + rng.normal(0, 12, (*size[::-1], 3))).clip(0, 255).astype(np.uint8))
 
 
 def encoded(image, kind="PNG", **options):

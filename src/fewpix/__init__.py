@@ -19,20 +19,21 @@ TELEMETRY_OFF = {
 os.environ.update(TELEMETRY_OFF)
 
 if TYPE_CHECKING:
-    from fewpix.classifier.classifier import Classifier, Row, load
+    from fewpix.classifier.classifier import Classifier, load
     from fewpix.classifier.evaluation import Evaluation
     from fewpix.classifier.fitting import fit
+    from fewpix.classifier.rows import Row
     from fewpix.classifier.suggest import suggest
     from fewpix.errors import FewpixError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Classifier", "Evaluation", "FewpixError", "Row", "fit", "load", "suggest"]
 
 _HOMES = {
     "Classifier": "classifier.classifier",
     "Evaluation": "classifier.evaluation",
     "FewpixError": "errors",
-    "Row": "classifier.classifier",
+    "Row": "classifier.rows",
     "fit": "classifier.fitting",
     "load": "classifier.classifier",
     "suggest": "classifier.suggest",

@@ -11,8 +11,11 @@ def install_hint(extra: str) -> str:
     return f"Install it with: pip install 'fewpix[{extra}]' (in a checkout: pip install '.[{extra}]')"
 
 
-def require(extra: str, *modules: str) -> None:
+def is_installed(*modules: str) -> bool:
+    return all(find_spec(module) is not None for module in modules)
+
+
+def require(extra: str, *modules: str, purpose: str = "This") -> None:
     """Stop with the install command unless the modules of an optional extra are present."""
-    for module in modules:
-        if find_spec(module) is None:
-            raise FewpixError(f"This needs the '{extra}' extra. {install_hint(extra)}")
+    if not is_installed(*modules):
+        raise FewpixError(f"{purpose} needs the '{extra}' extra. {install_hint(extra)}")

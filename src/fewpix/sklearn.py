@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewpix.arrays import Array
 from fewpix.classifier.fitting import fit
-from fewpix.encoders.weights import DEFAULT_ENCODER
+from fewpix.encoders.table import DEFAULT_ENCODER
 from fewpix.errors import FewpixError
 from fewpix.images.find import Source
 from fewpix.images.photo import Photo

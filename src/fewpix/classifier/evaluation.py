@@ -3,27 +3,25 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from fewpix.arrays import Array
-from fewpix.classifier.calibration import calibration_error
+from fewpix.classifier.rows import Row
 from fewpix.datasets.labelled import Labelled
 from fewpix.datasets.sheet import heading
 from fewpix.errors import FewpixError
+from fewpix.heads.calibration import calibration_error
 from fewpix.images.photo import Photo
 from fewpix.progress import track
-
-if TYPE_CHECKING:
-    from fewpix.classifier.classifier import Row
 
 
 @dataclass(frozen=True)
 class Answer:
     photo: Photo
     true: str
-    row: "Row"
+    row: Row
     group: str | None
 
 
@@ -34,7 +32,7 @@ class Evaluation:
     classes: list[str]
     answers: list[Answer]
     confusion: Array  # rows are true classes, columns labels
-    unreadable: list["Row"]
+    unreadable: list[Row]
 
     def __repr__(self) -> str:
         return f"<Evaluation: accuracy {self.accuracy:.3f} on {self.count} photos>"
@@ -103,7 +101,7 @@ class Evaluation:
         }
 
 
-def evaluate(predict: Callable[[list[Photo]], Iterable["Row"]], test: Labelled, group_by: str | None) -> Evaluation:
+def evaluate(predict: Callable[[list[Photo]], Iterable[Row]], test: Labelled, group_by: str | None) -> Evaluation:
     groups = _groups(test, group_by)
     positions = {name: position for position, name in enumerate(test.classes)}
     confusion = np.zeros((len(positions), len(positions)), int)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewpix.arrays import Array
 from fewpix.datasets.labelled import Labelled
-from fewpix.encoders.encoder import Encoder
+from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.pipeline import Encoded
 from fewpix.errors import FewpixError
 from fewpix.images.photo import Photo
@@ -19,14 +19,14 @@ class Examples:
     """The readable examples. A picture filed twice in one class counts once; in two classes, it stays in both."""
 
     labelled: Labelled
-    features: Array
+    features: Array  # (examples, width)
     keys: frozenset[bytes]
     duplicates: list[tuple[str, str]]
     unreadable: list[tuple[str, str]]
 
     @classmethod
-    def of(cls, encoder: Encoder, labelled: Labelled, encoded: Iterable[Encoded]) -> "Examples":
-        kept: dict[tuple[bytes, int], tuple[int, Array]] = {}
+    def of(cls, extractor: Extractor, labelled: Labelled, encoded: Iterable[Encoded]) -> "Examples":
+        kept: dict[tuple[bytes, int], tuple[int, Encoded]] = {}
         first_paths: dict[bytes, str] = {}
         duplicates, unreadable = [], []
         for position, (item, label) in enumerate(zip(encoded, labelled.labels, strict=True)):
@@ -36,21 +36,20 @@ class Examples:
             if item.key in first_paths:
                 duplicates.append((first_paths[item.key], item.photo.path))
             first_paths.setdefault(item.key, item.photo.path)
-            kept.setdefault((item.key, label), (position, item.features))
+            kept.setdefault((item.key, label), (position, item))
         if lost := set(labelled.labels) - {label for _, label in kept}:
             path = labelled.photos[labelled.labels.index(min(lost))].path
             raise FewpixError(
                 f"No readable example of '{labelled.classes[min(lost)]}' ({path}: {dict(unreadable)[path]}). "
                 "Add a photo or remove the class."
             )
-        features = encoder.stack([row for _, row in kept.values()])
-        return cls(
-            labelled.take([i for i, _ in kept.values()]), features, frozenset(first_paths), duplicates, unreadable
-        )
+        features = extractor.stack(item for _, item in kept.values())
+        readable = labelled.take([position for position, _ in kept.values()])
+        return cls(readable, features, keys=frozenset(first_paths), duplicates=duplicates, unreadable=unreadable)
 
 
-def encode_examples(encoder: Encoder, labelled: Labelled) -> Examples:
-    return Examples.of(encoder, labelled, track(encoder.stream(labelled.photos), "Examples", len(labelled.photos)))
+def encode_examples(extractor: Extractor, labelled: Labelled) -> Examples:
+    return Examples.of(extractor, labelled, track(extractor.stream(labelled.photos), "Examples", len(labelled.photos)))
 
 
 def sample_size(classes: int) -> int:
@@ -62,6 +61,6 @@ def distinct(encoded: Iterable[Encoded], known: frozenset[bytes] = frozenset()) 
     return list({item.key: item for item in encoded if item.features is not None and item.key not in known}.values())
 
 
-def encode_unlabelled(encoder: Encoder, photos: list[Photo], examples: Examples) -> Array:
-    encoded = track(encoder.stream(photos), "Sampling photos", len(photos))
-    return encoder.stack([item.required() for item in distinct(encoded, examples.keys)])
+def encode_unlabelled(extractor: Extractor, photos: list[Photo], examples: Examples) -> Array:
+    encoded = track(extractor.stream(photos), "Sampling photos", len(photos))
+    return extractor.stack(distinct(encoded, examples.keys))

@@ -1,27 +1,27 @@
 """`fit`: from examples, names or both to a classifier."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from fewpix.arrays import Array
-from fewpix.classifier import naming
 from fewpix.classifier.classifier import Classifier
-from fewpix.classifier.examples import Examples, encode_examples, encode_unlabelled, sample_size
-from fewpix.classifier.learning import learn
+from fewpix.classifier.examples import encode_examples, encode_unlabelled, sample_size
+from fewpix.classifier.learning import fit_classifier
+from fewpix.classifier.naming import TEMPLATES, Wording
 from fewpix.classifier.precision import quickest_encoder
-from fewpix.classifier.tasks import for_method, view_count
+from fewpix.classifier.tasks import FitOptions
 from fewpix.datasets.class_list import Classes, read_classes
-from fewpix.datasets.classes import MAX_CLASSES, key, words
+from fewpix.datasets.classes import MAX_CLASSES, key
 from fewpix.datasets.descriptions import Descriptions, read_descriptions
 from fewpix.datasets.labelled import Labelled, LabelledSource, read_labelled
-from fewpix.encoders.encoder import Encoder, open_encoder
-from fewpix.encoders.weights import DEFAULT_ENCODER
+from fewpix.encoders.extractor import Extractor, encoder_names
+from fewpix.encoders.passes import Pass
+from fewpix.encoders.table import DEFAULT_ENCODER
 from fewpix.errors import FewpixError
 from fewpix.images.find import Finder, Sources
-from fewpix.methods import Method, find_method
-from fewpix.methods.task import Rows, Task
+from fewpix.methods import find_method
+from fewpix.methods.task import Rows
 
 MAX_EXAMPLES = 200_000
 MAX_EXAMPLES_BY_CLASSES = 200_000_000
@@ -46,6 +46,7 @@ def fit(
 
     examples: a folder per class, a CSV of `path,label`, or a mapping from class name to photos.
     classes: names, or a mapping from name to a sentence that describes the class. They add to the examples' classes.
+    encoder: a name from the table, `hf-hub:owner/name` or a model's folder; several, with `+` between them.
     shots, seed: use at most this many examples of each class, drawn at random.
     unlabelled: photos like those to be labelled. A sample improves `auto` and teaches early exits.
     exact: forbid early exits and 8-bit arithmetic.
@@ -54,43 +55,37 @@ def fit(
     templates: prompts with `{}` for the class name.
     settings: values for the method that it would otherwise choose.
     """
-    chosen, settings = find_method(method), dict(settings or {})
-    chosen.check_settings(settings)
+    chosen = find_method(method)
+    chosen.check_installed()
+    chosen.check_settings(settings or {})
     if not 0 <= seed < 2**32:
         raise FewpixError(f"The seed is {seed}. Give one from 0 to {2**32 - 1}.")
     labelled, sentences = gather(examples, classes, shots, seed)
-    view_count(chosen, settings, len(labelled.photos))
-    chosen.check_extras(descriptions is not None, synthetic is not None)
-    texts = read_descriptions(descriptions) if descriptions is not None else None
-    extra = (
-        read_labelled(synthetic).under(labelled.classes, "The synthetic examples") if synthetic is not None else None
-    )
-    unused = exact and chosen.name != "auto"
-    sample = Finder([] if unlabelled is None or unused else unlabelled).sample(sample_size(len(labelled.classes)), seed)
-
-    opened = open_encoder(encoder) if exact else quickest_encoder(encoder, sample)
-    found = encode_examples(opened, labelled)
     templates = [templates] if isinstance(templates, str) else templates
-    wording = naming.Wording(list(templates or naming.TEMPLATES), {name: s for name, s in sentences.items() if s})
-    task = named_task(opened, found, wording, chosen)
-    task = for_method(replace(task, settings=settings, seed=seed), chosen, opened, found.labelled.photos)
-    if texts is not None:
-        task = replace(task, descriptions=opened.texts(texts.of(found.labelled)))
-    if extra is not None:
-        drawn = encode_examples(opened, extra)
-        task = replace(task, synthetic=Rows(drawn.features, np.array(drawn.labelled.labels, int)))
+    wording = Wording(tuple(templates or TEMPLATES), {name: text for name, text in sentences.items() if text})
+    options = FitOptions(chosen, settings=dict(settings or {}), wording=wording, seed=seed, exact=exact)
+    options.view_count(len(labelled.photos))  # refuses too many before any is encoded
+    chosen.check_extras(descriptions is not None, synthetic is not None)
+    described = None if descriptions is None else read_descriptions(descriptions)
+    drawn = None if synthetic is None else read_labelled(synthetic).under(labelled.classes, "The synthetic examples")
+    sample = []
+    if unlabelled is not None and (chosen.takes_unlabelled or not exact):
+        sample = Finder(unlabelled).sample(sample_size(len(labelled.classes)), seed)
+
+    extractor = Extractor(
+        tuple(Pass(quickest_encoder(name, [] if exact else sample)) for name in encoder_names(encoder))
+    )
+    chosen.check_encoders(len(extractor.passes), extractor.main.weights.has_text)
+    found = encode_examples(extractor, labelled)
+    extras: dict[str, Any] = {}
+    if described is not None:
+        extras["descriptions"] = described.of(found.labelled)
+    if drawn is not None:
+        generated = encode_examples(extractor, drawn)
+        extras["synthetic"] = Rows(generated.features, np.array(generated.labelled.labels, int))
     if sample:
-        task = replace(task, unlabelled=encode_unlabelled(opened, sample, found))
-    return learn(opened, found, task, chosen, wording, exact)
-
-
-def named_task(encoder: Encoder, examples: Examples, wording: naming.Wording, method: Method) -> Task:
-    classes, labels = examples.labelled.classes, np.array(examples.labelled.labels, int)
-    text: Array = naming.text_features(encoder, classes, wording)
-    on_name_alone = (np.bincount(labels, minlength=len(classes)) == 0) | (method.name == "zero-shot")
-    naming.check_names(classes, text, on_name_alone, wording.sentences)
-    names = [words(name) for name in classes]
-    return Task(encoder.layout, names, text, examples.features, labels, encoder.backend.logit_scale, assess=True)
+        extras["unlabelled"] = encode_unlabelled(extractor, sample, found)
+    return fit_classifier(extractor, found, options, **extras)
 
 
 def gather(

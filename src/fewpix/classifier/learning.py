@@ -1,56 +1,63 @@
-"""From features to a finished classifier: the method's head, then its calibration, guard, exits and report."""
+"""The one fit from features: the method's head, then its calibration, novelty detector, exits and report."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
-from fewpix.arrays import Array
 from fewpix.classifier import report
-from fewpix.classifier.calibration import fit_temperature
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import Examples
-from fewpix.classifier.guard import fit_guard
-from fewpix.classifier.model import Model
-from fewpix.classifier.naming import NEUTRAL_PROMPT, Wording
-from fewpix.classifier.planning import plan_exits
-from fewpix.encoders.encoder import Encoder
+from fewpix.classifier.naming import check_names
+from fewpix.classifier.tasks import FitOptions, build_task
+from fewpix.encoders.extractor import Extractor
+from fewpix.heads import novelty
+from fewpix.heads.calibration import fit_logit_scale
+from fewpix.heads.exit_planning import plan_exits
+from fewpix.heads.model import Model
 from fewpix.methods import Method, auto
-from fewpix.methods.task import Basis, Fitted, Task
-
-# How far, as a log factor, held-out examples may plausibly move a method's usual temperature.
-_AUTO_SPREAD, _OTHER_SPREAD = 0.25, 1.0
+from fewpix.methods.task import Fitted, Task
 
 
-def fit_model(encoder: Encoder, task: Task, fitted: Fitted) -> tuple[Model, Basis]:
-    basis = fitted.basis or auto.Learner(replace(task, synthetic=None), auto.CONSTANTS).basis()
-    temperature = fitted.temperature
-    if fitted.held_out is not None:
-        spread = _AUTO_SPREAD if fitted.basis else _OTHER_SPREAD
-        temperature = fit_temperature(fitted.held_out.values, fitted.held_out.labels, temperature, spread)
-    neutral: Array | None = None if len(task.labels) else encoder.texts([NEUTRAL_PROMPT])
-    return Model(fitted.head, temperature, fit_guard(task, basis, fitted.head, neutral)), basis
+@dataclass(frozen=True)
+class Learned:
+    model: Model
+    fitted: Fitted
+    supervised: novelty.SupervisedFit
+    saving: float  # by what factor the exits cut the arithmetic
 
 
-def learn(
-    encoder: Encoder, examples: Examples, task: Task, method: Method, wording: Wording, exact: bool
-) -> Classifier:
+def fit_model(task: Task, method: Method, *, exits: bool = False) -> Learned:
     fitted = method.fit(task)
-    (model, basis), saving = fit_model(encoder, task, fitted), 1.0
-    if task.unlabelled is not None and not exact:
+    supervised = fitted.supervised or auto.Learner(replace(task, synthetic=None), auto.CONSTANTS).supervised()
+    scale = fitted.logit_scale
+    if fitted.held_out is not None:
+        scale = fit_logit_scale(fitted.held_out.values, fitted.held_out.labels, scale, method.calibration_spread)
+    model, saving = Model(fitted.head, scale, _fit_novelty(task, fitted, supervised)), 1.0
+    if exits and task.unlabelled is not None:
         model, saving = plan_exits(model, task.layout, task.features, task.labels, task.unlabelled)
-    classes, paths = examples.labelled.classes, [photo.path for photo in examples.labelled.photos]
-    accuracy, confusions = report.assess(fitted.held_out, classes)
-    close = [(paths[one], paths[other]) for one, other in report.near_duplicates(task)]
-    findings = report.Report(
-        counts=task.counts.tolist(),
-        accuracy=accuracy,
-        held_out=len(fitted.held_out.labels) if fitted.held_out else 0,
-        confusions=confusions,
-        mislabelled=[(paths[i], classes[task.labels[i]], classes[seen]) for i, seen in report.mislabelled(task, basis)],
-        duplicates=list(dict.fromkeys(examples.duplicates + close)),
-        unreadable=examples.unreadable,
-        unlabelled=0 if task.unlabelled is None else len(task.unlabelled),
-        saving=saving,
+    return Learned(model, fitted, supervised, saving)
+
+
+def _fit_novelty(task: Task, fitted: Fitted, supervised: novelty.SupervisedFit) -> novelty.NoveltyDetector:
+    if task.neutral_text is not None:
+        return novelty.fit_from_names(task.zero_shot, task.logit_scale * task.neutral_text)
+    detector = novelty.fit_from_examples(supervised, task.features, task.labels, task.zero_shot)
+    return replace(detector, head=None) if supervised.head is fitted.head else detector
+
+
+def fit_classifier(extractor: Extractor, examples: Examples, options: FitOptions, **extras: Any) -> Classifier:
+    """`extras` go to `build_task`: `unlabelled` features, `descriptions` and `synthetic` rows."""
+    classes, method = examples.labelled.classes, options.method
+    task = build_task(extractor, examples.labelled, examples.features, options, assess=True, **extras)
+    on_name_alone = (task.counts == 0) | (not method.learns_from_examples)
+    check_names(extractor.main, classes, task.text, on_name_alone, options.wording)
+    learned = fit_model(task, method, exits=not options.exact)
+    return Classifier(
+        model=learned.model,
+        classes=classes,
+        passes=extractor.specs,
+        method=method.name,
+        settings=dict(task.settings) | learned.fitted.settings,
+        wording=options.wording,
+        examples=[(examples.labelled.photos[i].path, int(task.labels[i])) for i in learned.supervised.keys],
+        report=report.compile_report(examples, task, learned.fitted.held_out, learned.supervised, learned.saving),
     )
-    weights, keys = encoder.weights, [(paths[i], int(task.labels[i])) for i in basis.keys]
-    settings = dict(task.settings) | fitted.settings
-    identity = (weights.name, weights.revision, weights.preprocessing)
-    return Classifier(model, classes, *identity, method.name, settings, wording, keys, findings, encoder.int8)

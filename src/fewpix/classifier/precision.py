@@ -3,8 +3,10 @@
 import numpy as np
 
 from fewpix.arrays import unit
-from fewpix.classifier.planning import MIN_PHOTOS
 from fewpix.encoders.encoder import Encoder, open_encoder
+from fewpix.encoders.extractor import Extractor
+from fewpix.encoders.passes import Pass
+from fewpix.heads.exit_planning import MIN_PHOTOS
 from fewpix.images.photo import Photo
 
 _TRIED = 16
@@ -18,10 +20,10 @@ def quickest_encoder(name: str, sample: list[Photo]) -> Encoder:
         return quick
     photos = sample[:: len(sample) // _TRIED][:_TRIED]
     full = Encoder(quick.weights, quick.device)  # not the shared one, so that its memory is freed
-    pairs = zip(full.stream(photos), quick.stream(photos), strict=True)
+    pairs = zip(*(Extractor((Pass(encoder),)).stream(photos) for encoder in (full, quick)), strict=True)
     read = [(one.features, other.features) for one, other in pairs if one.error is None and other.error is None]
     if len(read) >= _TRIED // 2:
-        finals = np.array(read, np.float32)[..., quick.layout.final]
+        finals = np.array(read, np.float32)[..., quick.section.final]
         differences = unit(finals - finals[:, 0].mean(0))
         if (differences[:, 0] * differences[:, 1]).sum(1).mean() >= _LEAST_COSINE:
             return quick

@@ -5,13 +5,13 @@ import numpy as np
 from fewpix.arrays import Array, margin
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import distinct
-from fewpix.classifier.model import Model
-from fewpix.encoders.encoder import open_encoder
+from fewpix.encoders.extractor import open_extractor
 from fewpix.encoders.layout import Layout
-from fewpix.encoders.weights import DEFAULT_ENCODER
+from fewpix.encoders.table import DEFAULT_ENCODER
 from fewpix.errors import FewpixError
+from fewpix.heads.kernels import kernel_on, layer_mixture
+from fewpix.heads.model import Model
 from fewpix.images.find import Finder, Sources
-from fewpix.methods.ridge import kernel_on, standardising
 from fewpix.progress import track
 
 MAX_COUNT = 1000
@@ -31,27 +31,23 @@ def suggest(
     """The paths of up to `count` photos, the most useful first, from a sample of at most 2,000."""
     if not 1 <= count <= MAX_COUNT:
         raise FewpixError(f"Ask for 1 to {MAX_COUNT:,} suggestions, not {count:,}.")
-    opened = classifier.encoder if classifier else open_encoder(encoder)
+    extractor = classifier.extractor if classifier else open_extractor(encoder)
     sample = Finder(photos).sample(_SAMPLE, seed)
-    pool = distinct(track(opened.stream(sample), "Encoding", len(sample)))
+    pool = distinct(track(extractor.stream(sample), "Encoding", len(sample)))
     if not pool:
         raise FewpixError("There are no readable photos to choose from. Check the folder.")
-    features = opened.stack([item.required() for item in pool])
-    return [
-        pool[i].photo.path for i in choose(opened.layout, features, count, classifier.model if classifier else None)
-    ]
+    chosen = choose(extractor.layout, extractor.stack(pool), count, classifier.model if classifier else None)
+    return [pool[position].photo.path for position in chosen]
 
 
 def choose(layout: Layout, features: Array, count: int, model: Model | None = None) -> list[int]:
     """Greedily, the photo whose label would most reduce a Gaussian process's doubt about all the others.
 
-    With a classifier, doubt counts for more where its answers are close calls or the photo is unknown.
+    Returns positions in `features`, `(photos, width)`. With a classifier, doubt counts for more where its answers are
+    close calls or the photo is unknown.
     """
-    inner = layout.at_depths(1 / 3, 2 / 3)
-    shares = [(layout.final, 0.5), *((columns, 0.5 / len(inner)) for columns in inner)]
-    lenses = [(standardising(columns, features), share) for columns, share in shares]
     rows = features.astype(np.float32)
-    covariance = kernel_on(lenses, rows).similarities(rows)
+    covariance = kernel_on(layer_mixture(layout, features, final_share=0.5), rows).similarities(rows)
     weights, taken = np.ones(len(features), np.float32), np.zeros(len(features), bool)
 
     def observe(position: int) -> None:
@@ -60,9 +56,9 @@ def choose(layout: Layout, features: Array, count: int, model: Model | None = No
         taken[position] = True
 
     if model is not None:
-        verdict = model.judge(features)
-        gaps = margin(np.log(verdict.probabilities + 1e-30))
-        weights = np.where(verdict.familiarity < 0, 1, np.exp(-gaps / 2) + 1e-3).astype(np.float32)
+        prediction = model.predict(features)
+        gaps = margin(np.log(prediction.probabilities + 1e-30))
+        weights = np.where(prediction.familiarity < 0, 1, np.exp(-gaps / 2) + 1e-3).astype(np.float32)
         for position in np.flatnonzero(model.likeness(features).max(1, initial=0) > _ALREADY_LABELLED):
             observe(int(position))
     chosen: list[int] = []

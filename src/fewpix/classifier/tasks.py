@@ -1,48 +1,89 @@
-"""Encoding all that a method needs besides the examples' own features."""
+"""The one place where features, names and a user's choices become a `Task` for a method."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from fewpix.arrays import Array
+from fewpix.classifier.naming import NEUTRAL_PROMPT, Wording, text_features
+from fewpix.datasets.classes import words
+from fewpix.datasets.labelled import Labelled
 from fewpix.encoders.encoder import Encoder
+from fewpix.encoders.extractor import Extractor
+from fewpix.encoders.tokenizer import Tokenizer
 from fewpix.errors import FewpixError
 from fewpix.images.photo import Photo
-from fewpix.methods import Method
-from fewpix.methods.task import Task
+from fewpix.methods import METHODS, Method
+from fewpix.methods.task import PAPER_SCALE, Task
 
 if TYPE_CHECKING:
-    from fewpix.encoders.text_tower import LearnedPrompts
+    from fewpix.encoders.prompts import LearnedPrompts
 
 _MAX_VIEWS = 100
 _MAX_VIEWED_EXAMPLES = 20_000
 
 
-def for_method(task: Task, method: Method, encoder: Encoder, photos: Sequence[Photo]) -> Task:
-    """The task with augmented views and a trainable text tower, if the method uses them."""
-    count = view_count(method, task.settings, len(photos))
-    views = augmented(encoder, photos, count) if count and photos else None
-    return replace(task, views=views, prompts=cache(partial(_prompts, encoder)) if method.needs_prompts else None)
+@dataclass(frozen=True)
+class FitOptions:
+    method: Method = METHODS["auto"]
+    settings: Mapping[str, float] = field(default_factory=dict)
+    wording: Wording = field(default_factory=Wording)
+    seed: int = 0
+    exact: bool = False  # forbids speed shortcuts
+
+    def view_count(self, examples: int) -> int:
+        """How many augmented views each of this many examples gets."""
+        method = self.method
+        count = int(self.settings.get("views", method.views))
+        if count > _MAX_VIEWS or (method.views and examples > _MAX_VIEWED_EXAMPLES):
+            raise FewpixError(
+                f"{method.name} takes at most {_MAX_VIEWED_EXAMPLES:,} examples and {_MAX_VIEWS} views. "
+                "Use --shots, or the method auto."
+            )
+        return min(count, max(method.most_rows // max(examples, 1), 1)) if method.most_rows else count
 
 
-def view_count(method: Method, settings: Mapping[str, float], examples: int) -> int:
-    count = int(settings.get("views", method.views))
-    if count > _MAX_VIEWS or (method.views and examples > _MAX_VIEWED_EXAMPLES):
-        raise FewpixError(
-            f"{method.name} takes at most {_MAX_VIEWED_EXAMPLES:,} examples and {_MAX_VIEWS} views. "
-            "Use --shots, or the method auto."
-        )
-    return min(count, max(method.most_rows // max(examples, 1), 1)) if method.most_rows else count
+def build_task(
+    extractor: Extractor,
+    examples: Labelled,
+    features: Array,
+    options: FitOptions,
+    *,
+    descriptions: Sequence[str] | None = None,
+    **extras: Any,
+) -> Task:
+    """`features` are the examples', `(examples, width)`. `extras` are further fields of the `Task`."""
+    encoder, views = extractor.main, options.view_count(len(examples.photos))
+    options.method.check_encoders(len(extractor.passes), encoder.weights.has_text)
+    by_names_alone = encoder.weights.has_text and not examples.photos
+    return Task(
+        layout=extractor.layout,
+        names=[words(name) for name in examples.classes],
+        text=text_features(encoder, examples.classes, options.wording),
+        features=features,
+        labels=np.array(examples.labels, int),
+        logit_scale=encoder.backend.facts.logit_scale or PAPER_SCALE,
+        neutral_text=encoder.texts([NEUTRAL_PROMPT]) if by_names_alone else None,
+        views=_augmented(extractor, examples.photos, views) if views and examples.photos else None,
+        descriptions=None if descriptions is None else encoder.texts(descriptions),
+        prompts=cache(partial(_prompts, encoder)) if options.method.needs_prompts else None,
+        settings=options.settings,
+        seed=options.seed,
+        **extras,
+    )
 
 
-def augmented(encoder: Encoder, photos: Sequence[Photo], count: int) -> Array:
+def _augmented(extractor: Extractor, photos: Sequence[Photo], count: int) -> Array:
     views = [replace(photo, augmentation=number) for photo in photos for number in range(1, count + 1)]
-    return encoder.images(views, "Encoding views").reshape(len(photos), count, -1)
+    return extractor.images(views, "Encoding views").reshape(len(photos), count, -1)
 
 
 def _prompts(encoder: Encoder) -> "LearnedPrompts":
-    from fewpix.encoders.text_tower import LearnedPrompts
+    model = encoder.weights.load()
+    from fewpix.encoders.prompts import LearnedPrompts
 
     device = encoder.device.removeprefix("torch-")
-    return LearnedPrompts(encoder.weights.load(), encoder.tokenizer, device, "bf16" in encoder.backend.name)
+    return LearnedPrompts(model, Tokenizer(encoder.weights), device, mixed_precision="bf16" in encoder.backend.name)

@@ -8,6 +8,8 @@ from typer import Argument, Context, Option
 
 import fewpix
 from fewpix.cli import options as o
+from fewpix.datasets import BOX_THRESHOLD
+from fewpix.encoders.table import DEFAULT_ENCODER
 
 
 def label(
@@ -18,7 +20,7 @@ def label(
     output: o.Output = None,
     save: Annotated[str | None, Option(metavar="FILE", help="Also save the classifier.")] = None,
     method: o.Method = "auto",
-    encoder: o.Encoder = o.DEFAULT_ENCODER,
+    encoder: o.Encoder = DEFAULT_ENCODER,
     shots: o.Shots = None,
     seed: o.Seed = 0,
     unlabelled: Annotated[str | None, Option(metavar="DIR", help="Learn from these instead of from PHOTOS.")] = None,
@@ -32,7 +34,7 @@ def label(
     sort_into: o.SortInto = None,
     link: o.Link = False,
     boxes: o.Boxes = None,
-    box_threshold: o.BoxThreshold = 0.2,
+    box_threshold: o.BoxThreshold = BOX_THRESHOLD,
     ray: o.Ray = None,
     workers: o.Workers = None,
 ) -> None:
@@ -40,7 +42,7 @@ def label(
     from fewpix.cli.labelling import Labelling
 
     o.refuse_overwriting([output, save], [examples, classes, descriptions, boxes, *photos])
-    job = Labelling(photos, output, top, nearest, sort_into, link, boxes, box_threshold, ray, workers)
+    job = Labelling.from_options(context.params)
     job.run(_fit_and_save(context.params | {"unlabelled": unlabelled or job.photos()}, save))
 
 
@@ -50,7 +52,7 @@ def fit(
     examples: Annotated[str | None, Argument(help=o.LABELLED)] = None,
     classes: o.Classes = None,
     method: o.Method = "auto",
-    encoder: o.Encoder = o.DEFAULT_ENCODER,
+    encoder: o.Encoder = DEFAULT_ENCODER,
     shots: o.Shots = None,
     seed: o.Seed = 0,
     unlabelled: Annotated[
@@ -84,6 +86,7 @@ def _fit_and_save(given: dict[str, Any], path: str | None) -> "fewpix.Classifier
 
 
 def predict(
+    context: Context,
     classifier: o.Saved,
     photos: o.Photos,
     output: o.Output = None,
@@ -93,7 +96,7 @@ def predict(
     sort_into: o.SortInto = None,
     link: o.Link = False,
     boxes: o.Boxes = None,
-    box_threshold: o.BoxThreshold = 0.2,
+    box_threshold: o.BoxThreshold = BOX_THRESHOLD,
     ray: o.Ray = None,
     workers: o.Workers = None,
 ) -> None:
@@ -101,7 +104,7 @@ def predict(
     from fewpix.cli.labelling import Labelling
 
     o.refuse_overwriting([output], [classifier, boxes, *photos])
-    job = Labelling(photos, output, top, nearest, sort_into, link, boxes, box_threshold, ray, workers)
+    job = Labelling.from_options(context.params)
     loaded = fewpix.load(classifier)
     job.run(loaded.exact() if exact else loaded)
 

@@ -8,17 +8,20 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
-from fewpix.classifier.classifier import Classifier, Row
+from fewpix.classifier.classifier import Classifier
+from fewpix.classifier.rows import Row
 from fewpix.cli.options import LOCAL_RAY
 from fewpix.cli.show import plain, show_unreadable
+from fewpix.datasets import BOX_THRESHOLD
+from fewpix.deploy.cluster import predict_on_ray, remote
 from fewpix.errors import FewpixError, require
 from fewpix.files import check_writable
 from fewpix.images.find import Finder
 from fewpix.images.photo import Photo
-from fewpix.jobs.cluster import predict_on_ray, remote
 from fewpix.output import sorting
 from fewpix.output.rows import Columns, check_output, write_csv, write_rows
 from fewpix.progress import shown, track
@@ -37,9 +40,14 @@ class Labelling:
     sort_into: str | None = None
     link: bool = False
     boxes: str | None = None
-    box_threshold: float = 0.2
+    box_threshold: float = BOX_THRESHOLD
     ray: str | None = None
     workers: int | None = None
+
+    @classmethod
+    def from_options(cls, given: dict[str, Any]) -> "Labelling":
+        """The options of `label` and `predict` have the names of these fields."""
+        return cls(list(given["photos"]), **{each.name: given[each.name] for each in fields(cls)[1:]})
 
     def __post_init__(self) -> None:
         """Refuse what would fail later, before any work is done."""
@@ -71,7 +79,9 @@ class Labelling:
     def run(self, classifier: Classifier) -> None:
         if self.ray:
             address = None if self.ray == LOCAL_RAY else self.ray
-            rows = predict_on_ray(classifier, self.photos(), address, self.workers, self.top, self.nearest)
+            rows = predict_on_ray(
+                classifier, self.photos(), address=address, workers=self.workers, top=self.top, nearest=self.nearest
+            )
         else:
             rows = classifier.predict(self.photos(), top=self.top, nearest=self.nearest)
         if self.sort_into:
@@ -112,7 +122,9 @@ class Labelling:
         show_unreadable(failures, failed)
         if failed and not labels:
             raise FewpixError("No photo was readable. Check the files named above.")
-        counts = [f"{plain(name)} {count:,}" for name, count in labels.most_common(10)] + ["…"] * (len(labels) > 10)
+        counts = [f"{plain(name)} {count:,}" for name, count in labels.most_common(10)]
+        if len(labels) > len(counts):
+            counts.append("…")
         log.info(
             "Labelled %s %s in %.1f s: %s. Unknown: %s. Unreadable: %s.%s",
             *(f"{labels.total():,}", "boxes" if self.boxes else "photos", time.monotonic() - started),

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from fewpix.encoders.table import ENCODERS
 from fewpix.errors import FewpixError
 from fewpix.methods import method_names
 
-DEFAULT_ENCODER = "siglip2-b16"
 LOCAL_RAY = "local"
 LABELLED = "A folder with a folder for each class, or a CSV of path,label."
 
@@ -18,9 +18,7 @@ Classes = Annotated[
     str | None, Option(help="Class names: a,b,c or a file with one on each line. 'name: a sentence' describes one.")
 ]
 Method = Annotated[str, Option(help=f"One of {', '.join(method_names())}.")]
-Encoder = Annotated[
-    str, Option(help="siglip2-b16, clip-rn50, clip-rn101, clip-b32, clip-b16, hf-hub:owner/name or a model's folder.")
-]
+Encoder = Annotated[str, Option(help=f"{', '.join(ENCODERS)}, hf-hub:owner/name or a model's folder. a+b uses both.")]
 Shots = Annotated[int | None, Option(min=0, help="Use at most this many examples of each class.")]
 Seed = Annotated[int, Option(min=0, help="For random draws.")]
 Exact = Annotated[bool, Option("--exact", help="Forbid speed shortcuts that can change a label.")]

@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 from fewpix.cli import options as o
+from fewpix.encoders.table import DEFAULT_ENCODER
 from fewpix.errors import FewpixError, require
 from fewpix.methods import find_method, method_names
 
@@ -29,7 +30,7 @@ def describe(
     model: Annotated[str | None, Option(help="A transformers model, or the name that --server knows.")] = None,
     server: Server = None,
     question: Annotated[str | None, Option(help="general, a benchmark set's name, or a sentence with {}.")] = None,
-    encoder: o.Encoder = o.DEFAULT_ENCODER,
+    encoder: o.Encoder = DEFAULT_ENCODER,
     summariser: Annotated[str | None, Option(help="The model that shortens long answers. Default: BART.")] = None,
     shots: o.Shots = None,
     seed: o.Seed = 0,
@@ -38,11 +39,11 @@ def describe(
 ) -> None:
     """Describe examples with a vision-language model, for idea and t-idea."""
     from fewpix.cli.show import show_unreadable
-    from fewpix.datasets import coop
     from fewpix.datasets.labelled import read_labelled
-    from fewpix.jobs import describe as job
-    from fewpix.jobs.describe import local
-    from fewpix.jobs.describe.server import ServerModel
+    from fewpix.research import describe as job
+    from fewpix.research.describe import local
+    from fewpix.research.describe.server import ServerModel
+    from fewpix.research.layouts import coop
 
     if server and not model:
         raise FewpixError("--server needs --model, the name under which it serves a vision model.")
@@ -57,7 +58,15 @@ def describe(
         ask = ServerModel(server, model, max_tokens, concurrency)
     labelled = labelled if shots is None else labelled.draw(shots, seed)
     question = question or coop.standard_name(examples) or "general"
-    outcome = job.describe(labelled, root or ".", output, ask, question, encoder, summariser or job.DEFAULT_SUMMARISER)
+    outcome = job.describe(
+        labelled,
+        root or ".",
+        output,
+        ask,
+        question=question,
+        encoder=encoder,
+        summariser=summariser or job.DEFAULT_SUMMARISER,
+    )
     show_unreadable(outcome.failed, title="Not described; a rerun tries them again:")
     log.info("Described %d examples in %s; %d were there already.", outcome.written, output, outcome.kept)
     if not outcome.written + outcome.kept:
@@ -78,7 +87,7 @@ def synth(
     prompt: Annotated[str, Option(help="What to draw and score by, with {} for the class.")] = "a photo of {}.",
     size: Annotated[str | None, Option(metavar="WxH", help="Default: 1024x1024, or the pipeline's own.")] = None,
     steps: Annotated[int | None, Option(min=1, help="A diffusers pipeline's steps.")] = None,
-    encoder: o.Encoder = o.DEFAULT_ENCODER,
+    encoder: o.Encoder = DEFAULT_ENCODER,
     shots: o.Shots = None,
     seed: o.Seed = 0,
     dry_run: Annotated[bool, Option("--dry-run", help="Say how many requests it would make, and stop.")] = False,
@@ -87,16 +96,16 @@ def synth(
     """Draw synthetic examples and keep the best, for fit --synthetic."""
     from fewpix.classifier.fitting import gather
     from fewpix.datasets.labelled import read_labelled
-    from fewpix.encoders.encoder import open_encoder
-    from fewpix.jobs import synth as job
-    from fewpix.jobs.synth.generators import DiffusersGenerator, ServerGenerator
+    from fewpix.encoders.extractor import open_extractor
     from fewpix.output.sorting import check_apart
+    from fewpix.research import synth as job
+    from fewpix.research.synth.generators import DiffusersGenerator, ServerGenerator
 
     if bool(model) == bool(candidates) or (server and not model):
         raise FewpixError("Give one source of pictures: --server with --model, --model alone, or --candidates.")
     check_apart(output, filter(None, (examples, candidates)))
     labelled, sentences = gather(examples or (None if classes else candidates), classes, shots, seed)
-    orders, opened = job.make_orders(labelled, sentences, prompt, keep, oversample), open_encoder(encoder)
+    orders, opened = job.make_orders(labelled, sentences, prompt, keep, oversample), open_extractor(encoder)
     if model:
         generator = ServerGenerator(server, model, size) if server else DiffusersGenerator(model, size, steps, seed)
         drawings = job.Drawings(generator, Path(output))
@@ -134,7 +143,7 @@ def bongard(
     positives: Annotated[str | None, Option(metavar="DIR", help="Your own problem's positives.")] = None,
     negatives: Annotated[str | None, Option(metavar="DIR", help="Your own problem's negatives.")] = None,
     concept: Annotated[str | None, Option(help="What your positives show, such as 'ride bicycle'.")] = None,
-    encoder: o.Encoder = o.DEFAULT_ENCODER,
+    encoder: o.Encoder = DEFAULT_ENCODER,
     descriptions: o.Descriptions = None,
     synthetic: o.Synthetic = None,
     settings: o.Settings = None,
@@ -143,9 +152,9 @@ def bongard(
     """Solve Bongard-HOI problems, or a problem of your own."""
     from fewpix.cli.labelling import Labelling
     from fewpix.cli.show import print_table
-    from fewpix.datasets.bongard import read_problems, split_files
     from fewpix.datasets.descriptions import read_descriptions
-    from fewpix.jobs import bongard as job
+    from fewpix.research import bongard as job
+    from fewpix.research.layouts.bongard import read_problems, split_files
 
     fixed = o.parse_settings(settings)
     if positives and negatives:
@@ -159,7 +168,7 @@ def bongard(
     runs = {title: (find_method(name, bongard=True), fixed | own) for title, (name, own) in wanted.items()}
     splits = {name: read_problems(file)[:limit] for name, file in split_files(paths).items()}
     described = read_descriptions(descriptions) if descriptions else None
-    benchmark = job.Benchmark(splits, images, encoder, crop, described, synthetic)
+    benchmark = job.Benchmark(splits, images, encoder=encoder, crop=crop, descriptions=described, synthetic=synthetic)
     benchmark.encode([chosen for chosen, _ in runs.values()])
     results = [
         {**benchmark.summary(chosen, hidden, own), "title": title}
@@ -197,18 +206,18 @@ def bench(
     settings: o.Settings = None,
 ) -> None:
     """Compare methods under the CoOp protocol."""
-    from fewpix.datasets import coop
-    from fewpix.jobs.bench import Bench, Protocol, Run
-    from fewpix.jobs.bench import ablations as paper
-    from fewpix.jobs.bench.results import table, write_results
+    from fewpix.research.bench import Bench, Protocol, Run
+    from fewpix.research.bench import ablations as paper
+    from fewpix.research.bench.results import table, write_results
+    from fewpix.research.layouts import coop
 
     require("bench", "matplotlib")
-    usual = ("zero-shot", "linear-probe", "tip", "auto"), (o.DEFAULT_ENCODER,), "1,2,4,8,16"
+    usual = ("zero-shot", "linear-probe", "tip", "auto"), (DEFAULT_ENCODER,), "1,2,4,8,16"
     defaults = (paper.BACKBONE_METHODS, paper.BACKBONES, "16") if ablations else usual
     chosen, backbones = o.names(methods or "") or defaults[0], o.names(encoders or "") or defaults[1]
     counts, draws = o.numbers(shots or defaults[2], "--shots"), o.numbers(seeds, "--seeds")
     fixed = o.parse_settings(settings)
-    for name in [*chosen, *["idea"] * ablations]:
+    for name in [*chosen, "idea"] if ablations else chosen:
         find_method(name).check_settings(fixed)
         find_method(name).check_extras(bool(descriptions) and find_method(name).takes_descriptions, False)
     loaded = coop.read_data_sets(Path(data), list(coop.STANDARD_SETS) if sets == "all" else o.names(sets or ""))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from fewpix.files import printable
+from fewpix.methods import METHODS
 
 if TYPE_CHECKING:
     from fewpix.classifier.classifier import Classifier
@@ -25,7 +26,8 @@ def plain(text: str) -> str:
 def _listed(title: str, lines: Sequence[str], total: int | None = None) -> None:
     if lines:
         more = (total or len(lines)) - len(lines[:_LISTED])
-        log.info("\n  ".join([title, *map(plain, lines[:_LISTED])] + [f"and {more:,} more"] * bool(more)))
+        ending = [f"and {more:,} more"] if more else []
+        log.info("\n  ".join([title, *map(plain, lines[:_LISTED]), *ending]))
 
 
 def show_unreadable(
@@ -35,7 +37,7 @@ def show_unreadable(
 
 
 def show_fit(classifier: "Classifier", exact: bool) -> None:
-    from fewpix.classifier.planning import MIN_PHOTOS
+    from fewpix.heads.exit_planning import MIN_PHOTOS
 
     report, classes = classifier.report, classifier.classes
     sampled = f" and {report.unlabelled:,} unlabelled photos" if report.unlabelled else ""
@@ -53,7 +55,7 @@ def show_fit(classifier: "Classifier", exact: bool) -> None:
     if report.accuracy is None:
         log.info("With two or more examples for each class, fewpix would estimate its accuracy.")
     else:
-        how = "leave-one-out" if classifier.method == "auto" else "held-out examples"
+        how = METHODS[classifier.method].validation
         log.info("Estimated accuracy: %.0f%% (%s, %s examples).", 100 * report.accuracy, how, f"{report.held_out:,}")
     _listed("It confuses:", [f"{true} taken for {given}: {count}" for true, given, count in report.confusions])
     _listed(
@@ -62,8 +64,10 @@ def show_fit(classifier: "Classifier", exact: bool) -> None:
     )
     _listed("The same picture twice:", [f"{one} and {other}" for one, other in report.duplicates])
     show_unreadable(report.unreadable)
-    exits = f"early exits, which cut the work {report.saving:.1f} times"
-    if shortcuts := ["8-bit arithmetic"] * classifier.int8 + [exits] * bool(classifier.model.exits):
+    shortcuts = ["8-bit arithmetic"] if classifier.int8 else []
+    if classifier.model.exits:
+        shortcuts.append(f"early exits, which cut the work {report.saving:.1f} times")
+    if shortcuts:
         log.info("Speed plan: %s. --exact turns that off.", " and ".join(shortcuts))
     else:
         reason = "as asked" if exact else "since no shortcut proved safe"
@@ -97,7 +101,7 @@ def show_evaluation(evaluation: "Evaluation") -> None:
         groups = ([name, each["count"], percent(each["accuracy"])] for name, each in evaluation.groups.items())
         print_table(["Group", "Photos", "Accuracy"], groups)
     shown = most_confused(evaluation, _MATRIX_CLASSES)
-    part = f", for the {len(shown)} most confused classes" * (len(shown) < len(evaluation.classes))
+    part = f", for the {len(shown)} most confused classes" if len(shown) < len(evaluation.classes) else ""
     print(f"Confusion matrix{part}. Rows are true classes, and columns labels.")
     rows = (
         [f"{n} {evaluation.classes[i]}", *(count or "·" for count in evaluation.confusion[i, shown])]

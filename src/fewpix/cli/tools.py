@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 import fewpix
 from fewpix.cli import options as o
+from fewpix.encoders.table import DEFAULT_ENCODER
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +20,7 @@ def suggest(
     count: Annotated[int, Option("--count", "-n", help="How many photos to pick.")] = 20,
     classifier: Annotated[str | None, Option(metavar="FILE", help="Pick what this classifier most needs.")] = None,
     output: Annotated[str | None, Option("--output", "-o", help="A CSV to write, in place of standard output.")] = None,
-    encoder: o.Encoder = o.DEFAULT_ENCODER,
+    encoder: o.Encoder = DEFAULT_ENCODER,
     seed: o.Seed = 0,
 ) -> None:
     """Pick the photos most worth labelling next, as a CSV to fill in and give to fit."""
@@ -48,7 +49,7 @@ def serve(
     ] = None,
     examples: Annotated[str | None, Option(metavar="PATH", help=f"Examples to start from. {o.LABELLED}")] = None,
     project: Annotated[str | None, Option(metavar="DIR", help="Where the page keeps classes and corrections.")] = None,
-    encoder: o.Encoder = o.DEFAULT_ENCODER,
+    encoder: o.Encoder = DEFAULT_ENCODER,
     host: Annotated[str, Option(help="Any but a loopback address needs FEWPIX_TOKEN.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     browser: Annotated[bool, Option(help="Open the page, when run from a terminal.")] = True,
@@ -57,16 +58,25 @@ def serve(
     from fewpix.errors import require
 
     require("serve", "fastapi", "uvicorn", "python_multipart")
-    from fewpix.web.server import run
+    from fewpix.page.server import run
 
-    run(classifier, photos, examples, project, encoder, host, port, browser and sys.stderr.isatty())
+    run(
+        classifier,
+        photos=photos,
+        examples=examples,
+        project=project,
+        encoder=encoder,
+        host=host,
+        port=port,
+        browser=browser and sys.stderr.isatty(),
+    )
 
 
 def export(
     classifier: o.Saved, output: Annotated[str, Option("--output", "-o", help="The .onnx file to write.")]
 ) -> None:
     """Write one ONNX file, from RGB pixels of any size to probabilities."""
-    from fewpix.jobs.export import export as write
+    from fewpix.deploy.export import export as write
 
     o.refuse_overwriting([output], [classifier])
     write(fewpix.load(classifier), output)

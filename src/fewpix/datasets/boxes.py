@@ -9,12 +9,12 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter
 
+from fewpix.datasets import BOX_THRESHOLD
 from fewpix.datasets.text import read_json, read_text
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath
 from fewpix.images.photo import Box, Photo
 
-DEFAULT_THRESHOLD = 0.2  # MegaDetector keeps boxes down to 0.005, and advises this for version 5
 _MIRRORED = (2, 4, 5, 7)  # EXIF orientations that MegaDetector does not apply
 
 Edges = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
@@ -75,7 +75,7 @@ class Detections:
             yield replace(crop, path=next((place for place in places if os.path.exists(place)), (places or [name])[0]))
 
 
-def read_boxes(path: StrPath, threshold: float = DEFAULT_THRESHOLD) -> Detections:
+def read_boxes(path: StrPath, threshold: float = BOX_THRESHOLD) -> Detections:
     try:
         document = json.loads(read_text(path))
     except (ValueError, RecursionError) as error:

@@ -1,26 +1,30 @@
-"""An encoder: photos and texts to features, through the cache."""
+"""One pretrained model on this machine's device: pixels, and texts if it reads them, to features."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fewpix.arrays import Array, unit
-from fewpix.encoders.backend import Backend, Summary, choose_device, full_precision, has_fast_int8
+from fewpix.encoders.backends import Backend, Output
 from fewpix.encoders.cache import FeatureCache, Stored
-from fewpix.encoders.layout import Layout
-from fewpix.encoders.pipeline import Encoded, Pipeline, Plan
+from fewpix.encoders.devices import choose_device, full_precision, has_fast_int8
+from fewpix.encoders.layout import Section, stages_at
+from fewpix.encoders.sources import find_weights
+from fewpix.encoders.table import DEFAULT_ENCODER, ENCODERS
 from fewpix.encoders.tokenizer import Tokenizer
-from fewpix.encoders.weights import DEFAULT_ENCODER, Weights, find_weights
+from fewpix.encoders.weights import Weights
 from fewpix.errors import FewpixError
 from fewpix.files import cache_folder
-from fewpix.images.photo import Photo
-from fewpix.parallel import batched
-from fewpix.progress import track
+from fewpix.images.decode import decode
+from fewpix.images.photo import Photo, UnreadableError
+from fewpix.parallel import batched, cores, thread_map
 
-_FEATURES_VERSION = 1  # raise it with any change to decoding, resizing or pooling
+_FEATURES_VERSION = 2  # raise it with any change to decoding, resizing or pooling
 
 
 class Encoder:
@@ -29,58 +33,62 @@ class Encoder:
         self.cache = FeatureCache()
         self.backend: Backend
         if device == "cpu":
-            from fewpix.encoders.openvino_backend import OpenVinoBackend
+            from fewpix.encoders.backends.openvino import OpenVinoBackend
 
             self.backend = OpenVinoBackend(weights, int8)
         else:
-            from fewpix.encoders.torch_backend import TorchBackend
+            from fewpix.encoders.backends.torch import TorchBackend
 
             self.backend = TorchBackend(weights, device)
         self.identity = repr((_FEATURES_VERSION, weights.revision, weights.preprocessing, self.backend.name)).encode()
 
-    @property
-    def layout(self) -> Layout:
-        return self.backend.layout
-
     @cached_property
-    def tokenizer(self) -> Tokenizer:
-        return Tokenizer(self.weights)
-
-    def stream(
-        self, photos: Iterable[Photo], plan: Plan | None = None, summary: Summary | None = None
-    ) -> Iterator[Encoded]:
-        """Each photo's features or error, in order. With a `plan`, the features may be a prefix."""
-        identity = self.identity + b"int8" * self.int8 + (summary.__name__.encode() if summary else b"")
-        return Pipeline(self.backend, self.cache, self.weights.resize, identity, plan, summary).run(photos)
-
-    def images(self, photos: Sequence[Photo], title: str = "Encoding", summary: Summary | None = None) -> Array:
-        """`(len(photos), width)` for photos that must all be readable."""
-        encoded = track(self.stream(photos, summary=summary), title, len(photos))
-        return self.stack([item.required() for item in encoded])
+    def section(self) -> Section:
+        """The names and widths of its image features. A model outside the table is taken to cost the default's."""
+        facts, name = self.backend.facts, self.weights.name
+        cost = ENCODERS.get(name, ENCODERS[DEFAULT_ENCODER]).gigamacs
+        return Section(Path(name).name, facts.stage_widths, facts.final_width, self.weights.has_text, cost)
 
     def warm_up(self) -> None:
         """Convert and compile now, so that the first photo does not wait."""
-        self.backend.images(
-            [np.zeros((self.weights.resize.height, self.weights.resize.width, 3), np.uint8)], None, None
-        )
+        self.backend.images([np.zeros((self.weights.resize.height, self.weights.resize.width, 3), np.uint8)])
 
-    def stack(self, rows: Sequence[Array]) -> Array:
-        return np.stack(rows) if len(rows) else np.zeros((0, self.layout.width), np.float16)
+    def with_patches(self, photos: Iterable[Photo], depths: Sequence[float]) -> Iterator[Output | UnreadableError]:
+        """Each photo's features, with its patch grids at these fractions of the tower's depth. Grids are not cached."""
+        stages, resize = stages_at(depths, self.section.stages), self.weights.resize
+        if not stages:
+            raise FewpixError(f"fewpix cannot read the inner layers of {self.weights.name}. Use another encoder.")
+
+        def read(photo: Photo) -> Array | UnreadableError:
+            try:
+                return resize(decode(photo.read(), resize.decode_side, photo.box))
+            except UnreadableError as error:
+                return error
+
+        def run(batch: list[Array | UnreadableError]) -> list[Output | UnreadableError]:
+            pixels = [each for each in batch if isinstance(each, np.ndarray)]
+            outputs = iter(self.backend.images(pixels, patch_stages=stages) if pixels else ())
+            return [each if isinstance(each, UnreadableError) else next(outputs) for each in batch]
+
+        batches = batched(thread_map(read, photos, cores(), 2 * cores()), self.backend.batch_size)
+        workers = self.backend.workers + 1
+        return chain.from_iterable(thread_map(run, batches, workers, workers + 1))
 
     def texts(self, texts: Sequence[str]) -> Array:
-        """`(len(texts), final width)`, unit length."""
+        """float32 `(len(texts), final width)`, with rows of unit length."""
         keys = {text: hashlib.sha256(self.identity + b"text" + ascii(text).encode()).digest() for text in texts}
         found: dict[bytes, Stored] = {}
         for some in batched(keys.values(), 500):
             found |= self.cache.get(some)
         if missing := [text for text, key in keys.items() if key not in found]:
-            rows = unit(self.backend.texts(self.tokenizer(missing))).astype(np.float16)
+            tokens = Tokenizer(self.weights)(missing)  # not kept: a large vocabulary takes hundreds of megabytes
+            rows = unit(self.backend.texts(tokens)).astype(np.float16)
             if not np.isfinite(rows).all():
                 raise FewpixError("The text encoder gave values that are not numbers. Set FEWPIX_PRECISION=f32.")
             fresh = {keys[text]: Stored(row, b"") for text, row in zip(missing, rows, strict=True)}
             self.cache.put(fresh)
             found |= fresh
-        return unit(np.array([found[keys[text]].features for text in texts]).reshape(-1, self.layout.final_width))
+        return unit(np.array([found[keys[text]].features for text in texts]).reshape(-1, self.section.final_width))
 
 
 def open_encoder(name: str = DEFAULT_ENCODER, revision: str | None = None, int8: bool = False) -> Encoder:
@@ -90,6 +98,6 @@ def open_encoder(name: str = DEFAULT_ENCODER, revision: str | None = None, int8:
     return _shared(weights, device, int8, full_precision(), cache_folder())
 
 
-@lru_cache(maxsize=3)
+@lru_cache(maxsize=6)
 def _shared(weights: Weights, device: str, int8: bool, *_settings: Any) -> Encoder:
     return Encoder(weights, device, int8)

@@ -1,17 +1,17 @@
-"""Streaming photos through the cache, the decoders and a backend, all at once and in bounded memory."""
+"""Streaming photos through the cache, the decoders and the encoders, all at once and in bounded memory."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import chain
 from typing import Protocol
 
 import numpy as np
 
 from fewpix.arrays import Array
-from fewpix.encoders.backend import Backend, Summary
 from fewpix.encoders.cache import FeatureCache, Stored
-from fewpix.errors import FewpixError
+from fewpix.encoders.passes import Pass
 from fewpix.images.decode import decode
 from fewpix.images.photo import Content, Photo, UnreadableError, digest
 from fewpix.images.resize import Resize
@@ -21,101 +21,153 @@ _GROUP = 8  # photos handed to a thread at once: singly, the hand-over would cos
 _MAX_READERS = 32
 
 
-class Plan(Protocol):
+class ExitPolicy(Protocol):
     """Decides whether a prefix of a photo's features is enough to label it."""
 
     @property
     def fingerprint(self) -> bytes: ...
 
-    def stops_at(self, features: Array) -> bool:
+    def exits_at(self, features: Array) -> bool:
         """Whether the photo leaves at the stage that ends this prefix."""
 
-    def settles(self, features: Array) -> bool:
+    def exits_within(self, features: Array) -> bool:
         """Whether it leaves at that stage or an earlier one."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Encoded:
     photo: Photo
     features: Array | None = None
     error: str | None = None
     key: bytes = b""  # equal for equal pictures
-    pixels: Array | None = None  # only while it waits for the backend
 
     def required(self) -> Array:
         if self.features is None:
-            raise FewpixError(f"Cannot read {self.photo.path}: {self.error}. Replace or remove it.")
+            raise self.photo.unreadable(self.error)
         return self.features
+
+
+@dataclass
+class _Work:
+    """A photo on its way through the passes."""
+
+    photo: Photo
+    picture: bytes = b""
+    cached: list[Stored | None] = field(default_factory=list)  # for each pass
+    pixels: dict[Resize, Array] = field(default_factory=dict)
+    features: Array = field(default_factory=lambda: np.empty(0, np.float16))
+    next_pass: int | None = 0  # `None` once it has all that it needs
+    error: str | None = None
+
+    def fail(self, reason: str) -> None:
+        self.error, self.next_pass = reason, None
+
+    def result(self) -> Encoded:
+        if self.error:
+            return Encoded(self.photo, error=self.error)
+        return Encoded(self.photo, self.features, key=self.picture)
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    backend: Backend
+    passes: Sequence[Pass]
     cache: FeatureCache
-    resize: Resize
-    identity: bytes
-    plan: Plan | None = None
-    summary: Summary | None = None
+    exits: ExitPolicy | None = None
 
     def run(self, photos: Iterable[Photo]) -> Iterator[Encoded]:
         readers = min(cores(), _MAX_READERS)
         prepared = chain.from_iterable(thread_map(self._prepare_all, batched(photos, _GROUP), readers, readers + 2))
-        # One more thread than the backend has room for, so that it never waits for a cache write.
-        workers = self.backend.workers + 1
-        return chain.from_iterable(thread_map(self._finish, self._jobs(prepared), workers, 8 * workers))
+        backend = self.passes[0].encoder.backend
+        workers = backend.workers + 1  # one more than it has room for, so that it never waits for a cache write
+        jobs = _jobs(prepared, backend.batch_size)
+        return chain.from_iterable(thread_map(self._finish, jobs, workers, 8 * workers))
 
-    def _prepare_all(self, photos: list[Photo]) -> list[Encoded]:
-        return [self._prepare(photo) for photo in photos]
+    def _key(self, number: int, work: _Work) -> bytes:
+        return hashlib.sha256(self.passes[number].identity + work.picture).digest()
 
-    def _prepare(self, photo: Photo) -> Encoded:
+    def _prepare_all(self, photos: list[Photo]) -> list[_Work]:
+        return [self._prepare(_Work(photo)) for photo in photos]
+
+    def _prepare(self, work: _Work) -> _Work:
+        """Take what the cache has, and decode the photo for the passes that are left."""
         try:
-            content = photo.read()
-            picture = digest(content) + repr((photo.box, photo.augmentation)).encode()
-            key = hashlib.sha256(self.identity + picture).digest()
-            stored = self.cache.get([key]).get(key)
-            if stored and self._suffices(stored):
-                return Encoded(photo, stored.features, key=key)
-            return Encoded(photo, key=key, pixels=self._pixels(photo, content, picture))
+            content = work.photo.read()
+            work.picture = digest(content) + repr((work.photo.box, work.photo.augmentation)).encode()
+            keys = [self._key(number, work) for number in range(len(self.passes))]
+            found = self.cache.get(keys)
+            work.cached = [found.get(key) for key in keys]
+            self._advance(work)
+            if work.next_pass is not None:
+                work.pixels = _resized(work, content, self._resizes_left(work, work.next_pass))
         except UnreadableError as error:
-            return Encoded(photo, error=str(error))
+            work.fail(str(error))
+        return work
 
-    def _suffices(self, stored: Stored) -> bool:
-        if not stored.plan:
-            return True
-        return self.plan is not None and (stored.plan == self.plan.fingerprint or self.plan.settles(stored.features))
+    def _resizes_left(self, work: _Work, first: int) -> set[Resize]:
+        left = zip(self.passes[first:], work.cached[first:], strict=True)
+        return {each.encoder.weights.resize for each, stored in left if stored is None or stored.plan}
 
-    def _pixels(self, photo: Photo, content: Content, seed: bytes) -> Array:
-        if photo.augmentation:
-            return self.resize.augmented(decode(content, 2 * self.resize.decode_side, photo.box), seed)
-        return self.resize(decode(content, self.resize.decode_side, photo.box))
+    def _advance(self, work: _Work) -> None:
+        """Add cached sections, up to the first pass that must be run."""
+        while work.next_pass is not None:
+            if work.next_pass == len(self.passes):
+                work.next_pass = None
+                return
+            stored = work.cached[work.next_pass]
+            if stored is not None and not stored.plan:
+                work.features = np.concatenate([work.features, stored.features])
+                work.next_pass += 1
+                continue
+            if self.exits is not None:
+                known = work.features if stored is None else np.concatenate([work.features, stored.features])
+                left_here_before = stored is not None and stored.plan == self.exits.fingerprint
+                if left_here_before or (len(known) and self.exits.exits_within(known)):
+                    work.features, work.next_pass = known, None
+            return
 
-    def _jobs(self, prepared: Iterable[Encoded]) -> Iterator[list[Encoded]]:
-        """Runs of photos that each hold at most one batch for the backend."""
-        job: list[Encoded] = []
-        waiting = 0
-        for item in prepared:
-            job.append(item)
-            waiting += item.pixels is not None
-            if waiting == self.backend.batch_size or len(job) >= 64 * self.backend.batch_size:
-                yield job
-                job, waiting = [], 0
-        if job:
-            yield job
-
-    def _finish(self, job: list[Encoded]) -> list[Encoded]:
-        waiting = [(item, item.pixels) for item in job if item.pixels is not None]
-        if not waiting:
-            return job
-        enough = self.plan.stops_at if self.plan else None
-        results = self.backend.images([pixels for _, pixels in waiting], enough, self.summary)
-        fresh = {}
-        for (item, _), features in zip(waiting, results, strict=True):
-            item.pixels = None
-            if np.isfinite(features).all():
-                item.features = features
-                partial = len(features) < self.backend.layout.width
-                fresh[item.key] = Stored(features, self.plan.fingerprint if self.plan and partial else b"")
-            else:
-                item.error = "the encoder gave values that are not numbers"
+    def _finish(self, job: list[_Work]) -> list[Encoded]:
+        fresh: dict[bytes, Stored] = {}
+        for number, each in enumerate(self.passes):
+            if waiting := [work for work in job if work.next_pass == number]:
+                pixels = [work.pixels[each.encoder.weights.resize] for work in waiting]
+                tests = [partial(_exits_after, self.exits, work.features) for work in waiting] if self.exits else []
+                for work, section in zip(waiting, each.run(pixels, tests), strict=True):
+                    fresh |= self._accept(work, number, section)
         self.cache.put(fresh)
-        return job
+        return [work.result() for work in job]
+
+    def _accept(self, work: _Work, number: int, section: Array) -> dict[bytes, Stored]:
+        """Add a section that was just computed. Returns what the cache should keep."""
+        if not np.isfinite(section).all():
+            work.fail("the encoder gave values that are not numbers")
+            return {}
+        whole = len(section) == self.passes[number].section.width
+        stored = work.cached[number] = Stored(section, b"" if whole or not self.exits else self.exits.fingerprint)
+        self._advance(work)
+        return {self._key(number, work): stored}
+
+
+def _exits_after(exits: ExitPolicy, earlier: Array, section: Array) -> bool:
+    return exits.exits_at(np.concatenate([earlier, section]))
+
+
+def _resized(work: _Work, content: Content, resizes: set[Resize]) -> dict[Resize, Array]:
+    """Each is decoded at its own size, so that one pass's pixels never depend on which others are needed."""
+    decoded = cache(lambda side: decode(content, side, work.photo.box))
+    if work.photo.augmentation:
+        return {resize: resize.augmented(decoded(2 * resize.decode_side), work.picture) for resize in resizes}
+    return {resize: resize(decoded(resize.decode_side)) for resize in resizes}
+
+
+def _jobs(prepared: Iterable[_Work], batch_size: int) -> Iterator[list[_Work]]:
+    """Runs of photos that each hold at most one batch for the backend."""
+    job: list[_Work] = []
+    waiting = 0
+    for work in prepared:
+        job.append(work)
+        waiting += work.next_pass is not None
+        if waiting == batch_size or len(job) >= 64 * batch_size:
+            yield job
+            job, waiting = [], 0
+    if job:
+        yield job

@@ -77,11 +77,11 @@ class Finder:
 
     def sample(self, size: int, seed: int) -> list[Photo]:
         """Up to `size` photos drawn evenly from all of them."""
-        chance, chosen = random.Random(seed), []
+        rng, chosen = random.Random(seed), []
         for total, photo in enumerate(self, 1):
             if total <= size:
                 chosen.append(photo)
-            elif (slot := chance.randrange(total)) < size:
+            elif (slot := rng.randrange(total)) < size:
                 chosen[slot] = photo
         return chosen
 

@@ -42,6 +42,10 @@ class Photo:
     augmentation: int = 0  # above zero, the number of a random crop and flip
     problem: str | None = None  # why it is already known to be unreadable
 
+    def unreadable(self, reason: str | None) -> FewpixError:
+        """For work that cannot go on without this photo."""
+        return FewpixError(f"Cannot read {self.path}: {reason}. Replace or remove it.")
+
     def read(self) -> Content:
         if self.problem:
             raise UnreadableError(self.problem)

@@ -43,15 +43,15 @@ class Resize:
 
     def augmented(self, image: Image.Image, seed: bytes) -> Array:
         """The benchmark protocol's view: a random crop of half to all the area, mirrored half the time."""
-        chance = random.Random(seed)
+        rng = random.Random(seed)
         width = height = float(min(image.size))
         for _ in range(10):
-            area = image.width * image.height * chance.uniform(0.5, 1)
-            ratio = math.exp(chance.uniform(math.log(3 / 4), math.log(4 / 3)))
+            area = image.width * image.height * rng.uniform(0.5, 1)
+            ratio = math.exp(rng.uniform(math.log(3 / 4), math.log(4 / 3)))
             if math.sqrt(area * ratio) <= image.width and math.sqrt(area / ratio) <= image.height:
                 width, height = math.sqrt(area * ratio), math.sqrt(area / ratio)
                 break
-        left, top = chance.uniform(0, image.width - width), chance.uniform(0, image.height - height)
+        left, top = rng.uniform(0, image.width - width), rng.uniform(0, image.height - height)
         box = (left, top, min(left + width, image.width), min(top + height, image.height))
         view = image.resize((self.width, self.height), Image.Resampling.BICUBIC, box)
-        return np.asarray(ImageOps.mirror(view) if chance.random() < 0.5 else view)
+        return np.asarray(ImageOps.mirror(view) if rng.random() < 0.5 else view)

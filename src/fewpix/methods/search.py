@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from fewpix.arrays import Array
-from fewpix.head import Head
+from fewpix.heads.head import Head
 from fewpix.methods.task import Fitted, Rows, Settings, Task
 
 Grid = Mapping[str, Sequence[float]]
@@ -38,9 +38,9 @@ def trials(task: Task, folds: int) -> Iterator[tuple[Task, Rows]]:
         yield task, task.validation
         return
     ranks = np.empty(len(task.labels), int)
-    chance = np.random.default_rng(task.seed)
+    rng = np.random.default_rng(task.seed)
     for label in range(task.classes):
-        ranks[task.labels == label] = chance.permutation(task.counts[label])
+        ranks[task.labels == label] = rng.permutation(task.counts[label])
     total = 0
     for fold in range(folds):
         held = (ranks % 4 == fold) & (task.counts[task.labels] > 1)

@@ -10,10 +10,11 @@ import numpy as np
 from fewpix.arrays import Array, unit
 from fewpix.encoders.layout import Layout
 from fewpix.errors import FewpixError
-from fewpix.head import Head, Prior
+from fewpix.heads.head import Head, Prior
+from fewpix.heads.novelty import SupervisedFit
 
 if TYPE_CHECKING:
-    from fewpix.encoders.text_tower import LearnedPrompts
+    from fewpix.encoders.prompts import LearnedPrompts
 
 Settings = dict[str, float]
 PAPER_SCALE = 100.0  # the papers' factor on cosines, which is CLIP's own
@@ -32,7 +33,8 @@ class Task:
     text: Array  # (classes, final width), unit length; zeros where names say nothing
     features: Array  # (examples, width)
     labels: Array  # (examples,)
-    logit_scale: float = PAPER_SCALE
+    logit_scale: float = PAPER_SCALE  # the encoder's factor on cosines
+    neutral_text: Array | None = None  # (1, final width): a prompt with no class in it
     views: Array | None = None  # (examples, views, width), augmented
     descriptions: Array | None = None  # (examples, final width), unit length
     synthetic: Rows | None = None
@@ -63,6 +65,7 @@ class Task:
         return self.features[:, None] if self.views is None else self.views
 
     def final(self, features: Array) -> Array:
+        """`(…, width)` to the unit-length final feature, `(…, final width)`."""
         return unit(features[..., self.layout.final])
 
     def setting(self, name: str, default: float) -> float:
@@ -77,18 +80,12 @@ class Task:
     def prior(self, weight: Array, bias: Array | None = None) -> Prior:
         return Prior(self.layout.final.start, self.layout.final.stop, weight, bias)
 
+    @property
+    def zero_shot(self) -> Prior:
+        return self.prior(self.logit_scale * self.text)
+
     def linear_head(self, weight: Array, bias: Array | None = None) -> Head:
         return Head(self.features.shape[1], self.prior(weight, bias))
-
-
-@dataclass(frozen=True)
-class Basis:
-    """What `auto` learns from the examples and names alone. The checks on any method's answers rest on it."""
-
-    head: Head
-    agreement: float  # 0 to 1: how well the names fit the examples
-    left_out: Array  # (examples, classes): each example's scores from all the others
-    keys: Array  # which examples are the kernel's keys
 
 
 @dataclass(frozen=True)
@@ -96,5 +93,5 @@ class Fitted:
     head: Head
     settings: Settings = field(default_factory=dict)
     held_out: Rows | None = None  # scores of labelled photos that the head which scored them had not seen
-    temperature: float = 1.0  # the factor from scores to logits, before any calibration
-    basis: Basis | None = None
+    logit_scale: float = 1.0  # the factor from scores to logits, before any calibration
+    supervised: SupervisedFit | None = None

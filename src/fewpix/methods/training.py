@@ -46,16 +46,16 @@ def train(
     """Cross-entropy of `logits(final features, not normalised)`. Each epoch takes one view of every example."""
     views, labels = tensor(task.all_views[..., task.layout.final]), torch.tensor(task.labels)
     weights = tensor(task.shots / np.maximum(task.counts, 1))
-    chance = torch.Generator().manual_seed(task.seed)
+    rng = torch.Generator().manual_seed(task.seed)
 
     def losses() -> Iterator[Tensor]:
         for _ in range(int(epochs)):
-            view = torch.randint(views.shape[1], (len(views),), generator=chance)
-            for batch in torch.randperm(len(views), generator=chance).split(batch_size):
+            view = torch.randint(views.shape[1], (len(views),), generator=rng)
+            for batch in torch.randperm(len(views), generator=rng).split(batch_size):
                 yield functional.cross_entropy(logits(views[batch, view[batch]]), labels[batch], weights)
 
     batches = math.ceil(len(views) / batch_size)
-    descend(optimiser, losses(), int(epochs) * batches, batches * warm_up)
+    descend(optimiser, losses(), int(epochs) * batches, batches if warm_up else 0)
 
 
 def train_many(

@@ -4,7 +4,7 @@ import copy
 import json
 from collections.abc import Iterable, Sequence
 
-from fewpix.classifier.classifier import Row
+from fewpix.classifier.rows import Row
 from fewpix.datasets.boxes import Detections
 from fewpix.files import StrPath, write_text
 

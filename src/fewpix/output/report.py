@@ -69,7 +69,7 @@ def _matrix(evaluation: Evaluation) -> str:
             hue, strength = 160 if given == true else 15, 0.7 * (counts[given] / max(counts.sum(), 1)) ** 0.5
             cells.append(f'<td style="background:hsl({hue} 70% 45% / {strength:.2f})">{counts[given] or ""}</td>')
         lines.append(f"<tr>{name}{''.join(cells)}</tr>")
-    note = f"<p>The {len(shown)} most confused classes.</p>" * (len(shown) < len(evaluation.classes))
+    note = f"<p>The {len(shown)} most confused classes.</p>" if len(shown) < len(evaluation.classes) else ""
     return f'{note}<table class="matrix"><tr><th></th>{"".join(names)}</tr>{"".join(lines)}</table>'
 
 

@@ -5,11 +5,11 @@ import io
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, TextIO
 
-from fewpix.classifier.classifier import Row
+from fewpix.classifier.rows import Row
 from fewpix.datasets.text import protect_cell
 from fewpix.errors import FewpixError, require
 from fewpix.files import StrPath, check_writable, printable, replacing
@@ -27,8 +27,7 @@ class Columns:
     @property
     def types(self) -> dict[str, str]:
         """Each column with the name of its Arrow type."""
-        types = {"path": "string", "label": "string", "confidence": "double", "error": "string"}
-        types |= {"unknown": "bool", "familiarity": "double"}
+        types = {each.name: each.metadata["column"] for each in fields(Row) if each.metadata.get("column")}
         types |= dict.fromkeys(_EDGES if self.boxes else (), "double")
         for rank in range(2, self.top + 1):
             types |= {f"label_{rank}": "string", f"confidence_{rank}": "double"}

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fewpix.classifier.classifier import Row
+from fewpix.classifier.rows import Row
 from fewpix.datasets.classes import file_name
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath, replacing

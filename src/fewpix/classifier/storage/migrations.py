@@ -1,0 +1,35 @@
+"""Turning the JSON document of each earlier format into the next one's. The arrays stay as they are."""
+
+from collections.abc import Callable
+from typing import Any
+
+Document = dict[str, Any]
+
+_FORMAT_1_KEYS = {"lens": "normaliser", "views": "components", "guard": "novelty", "temperature": "logit_scale"}
+
+
+def _from_format_1(document: Document) -> Document:
+    """Format 1 had one encoder, other names for four keys, and each array as `{"array": name}`."""
+
+    def convert(item: Any) -> Any:
+        if isinstance(item, list):
+            return [convert(part) for part in item]
+        if not isinstance(item, dict):
+            return item
+        if "array" in item:
+            return item["array"]
+        return {_FORMAT_1_KEYS.get(key, key): convert(value) for key, value in item.items()}
+
+    model = convert(document["model"])
+    only_pass = {
+        "encoder": document["encoder_name"],
+        "revision": document["encoder_revision"],
+        "preprocessing": document["preprocessing"],
+        "int8": document.get("int8", False),
+        # Where the final feature comes first, the classifier was fitted without the encoder's inner layers.
+        "inner_layers": model["novelty"]["names"]["start"] > 0,
+    }
+    return document | {"model": model, "passes": [only_pass]}
+
+
+MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1}

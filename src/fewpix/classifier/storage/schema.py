@@ -1,0 +1,87 @@
+"""The classifier file's schema. The keys here are the format: to change one, raise `FORMAT` and add a migration."""
+
+from fewpix.classifier.naming import Wording
+from fewpix.classifier.report import Report
+from fewpix.classifier.storage.fields import Fixed, Many, Nullable, Plain, Record, Tensor
+from fewpix.encoders.passes import PassSpec
+from fewpix.heads.exits import Exit
+from fewpix.heads.head import Adapter, Component, Head, Kernel, Normaliser, Prior
+from fewpix.heads.model import Model
+from fewpix.heads.novelty import NoveltyDetector
+
+FORMAT = 2
+
+BOOLEAN, INTEGER, NUMBER, TEXT, OBJECT = Plain(bool), Plain(int), Plain(float), Plain(str), Plain(dict)
+ARRAY = Tensor()
+
+NORMALISER = Record(
+    Normaliser, {"start": INTEGER, "stop": INTEGER, "centre": Nullable(ARRAY), "scale": Nullable(ARRAY)}
+)
+COMPONENT = Record(Component, {"normaliser": NORMALISER, "keys": ARRAY, "weight": NUMBER})
+KERNEL = Record(
+    Kernel, {"components": Many(COMPONENT), "sharpness": NUMBER, "values": ARRAY, "key_means": Nullable(ARRAY)}
+)
+ADAPTER = Record(Adapter, {"down": ARRAY, "up": ARRAY, "ratio": NUMBER})
+PRIOR = Record(
+    Prior,
+    {
+        "start": INTEGER,
+        "stop": INTEGER,
+        "weight": ARRAY,
+        "bias": Nullable(ARRAY),
+        "normalise": BOOLEAN,
+        "adapter": Nullable(ADAPTER),
+        "trust": Nullable(ARRAY),
+        "slope": NUMBER,
+    },
+)
+HEAD = Record(Head, {"width": INTEGER, "prior": Nullable(PRIOR), "kernels": Many(KERNEL)})
+NOVELTY = Record(
+    NoveltyDetector,
+    {"head": Nullable(HEAD), "names": PRIOR, "means": Many(COMPONENT), "no_mean": Nullable(ARRAY), "threshold": NUMBER},
+)
+EXIT = Record(
+    Exit,
+    {
+        "width": INTEGER,
+        "kernel": KERNEL,
+        "logit_scale": NUMBER,
+        "least_margin": NUMBER,
+        "least_familiarity": NUMBER,
+        "least_similarity": NUMBER,
+        "most_deviation": NUMBER,
+    },
+)
+MODEL = Record(Model, {"head": HEAD, "logit_scale": NUMBER, "novelty": NOVELTY, "exits": Many(EXIT)})
+PASS = Record(
+    PassSpec,
+    {"encoder": TEXT, "revision": TEXT, "preprocessing": OBJECT, "int8": BOOLEAN, "inner_layers": BOOLEAN},
+)
+WORDING = Record(Wording, {"templates": Many(TEXT), "sentences": OBJECT})
+REPORT = Record(
+    Report,
+    {
+        "counts": Many(INTEGER, list),
+        "accuracy": Nullable(NUMBER),
+        "held_out": INTEGER,
+        "confusions": Many(Fixed(TEXT, TEXT, INTEGER), list),
+        "mislabelled": Many(Fixed(TEXT, TEXT, TEXT), list),
+        "duplicates": Many(Fixed(TEXT, TEXT), list),
+        "unreadable": Many(Fixed(TEXT, TEXT), list),
+        "unlabelled": INTEGER,
+        "saving": NUMBER,
+    },
+)
+CLASSIFIER = Record(
+    dict,
+    {
+        "model": MODEL,
+        "classes": Many(TEXT, list),
+        "passes": Many(PASS),
+        "method": TEXT,
+        "settings": OBJECT,
+        "wording": WORDING,
+        "examples": Many(Fixed(TEXT, INTEGER), list),
+        "report": REPORT,
+    },
+)

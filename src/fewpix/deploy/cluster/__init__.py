@@ -1,0 +1,80 @@
+"""Labelling on Ray Data, with one encoder for each actor. The rows are those of a local run, in the same order."""
+
+import hashlib
+import os
+import pickle
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from fewpix.classifier.classifier import Classifier
+from fewpix.classifier.rows import Row
+from fewpix.deploy.cluster import remote, shards
+from fewpix.deploy.cluster.session import ray_session, worker_shape
+from fewpix.errors import require
+from fewpix.files import cache_folder
+from fewpix.images.photo import Photo
+from fewpix.parallel import batched
+
+_WAVE = 1_000_000  # photos listed at once, which bounds the driver's memory
+_SHARDS_PER_WORKER = 24
+
+
+def predict_on_ray(
+    classifier: Classifier,
+    photos: Iterable[Photo],
+    *,
+    address: str | None = None,
+    workers: int | None = None,
+    top: int = 1,
+    nearest: int = 0,
+) -> Iterator[Row]:
+    """Finished shards are kept until the last row is out, so that a rerun labels only what is missing."""
+    require("ray", "ray", "pyarrow")
+    content = classifier.to_bytes()
+    folder = cache_folder() / "features" / "shards" / f"{hashlib.sha256(content).hexdigest()[:32]}-{top}-{nearest}"
+    with ray_session(address):
+        import ray
+
+        from fewpix.deploy.cluster.worker import Ledger
+
+        count, resources = worker_shape(workers)
+        arguments = (ray.put(content), ray.remote(num_cpus=0)(Ledger).remote(), top, nearest)
+        for wave in batched(photos, _WAVE):
+            size = min(max(len(wave) // (count * _SHARDS_PER_WORKER), 16), 2048)
+            parts = [(folder / f"{shards.name(part)}.json", part) for part in batched(wave, size)]
+            yield from _run(parts, count, resources, arguments)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _run(
+    parts: list[tuple[Path, list[Photo]]], count: int, resources: dict[str, Any], arguments: tuple[Any, ...]
+) -> Iterator[Row]:
+    import ray
+
+    from fewpix.deploy.cluster.worker import Worker
+
+    missing = {place.stem: (place, part) for place, part in parts if shards.read(place) is None}
+    results: Iterator[dict[str, Any]] = iter(())
+    if missing:
+        items = [
+            {"name": name, "photos": pickle.dumps(list(map(_absolute, part)))} for name, (_, part) in missing.items()
+        ]
+        pool = ray.data.ActorPoolStrategy(size=min(count, len(items)), max_tasks_in_flight_per_actor=2)
+        dataset = ray.data.from_items(items, override_num_blocks=len(items))
+        labelled = dataset.map_batches(Worker, batch_size=1, compute=pool, fn_constructor_args=arguments, **resources)
+        results = iter(labelled.iter_rows())
+    arrived: dict[str, str] = {}
+    for place, part in parts:
+        while place.stem in missing and place.stem not in arrived:
+            result = next(results)
+            arrived[result["name"]] = result["rows"]
+            shards.keep(missing[result["name"]][0], result["rows"])
+        missing.pop(place.stem, None)
+        yield from shards.rows(arrived.pop(place.stem, "") or shards.read(place) or "", part)
+
+
+def _absolute(photo: Photo) -> Photo:
+    return photo if remote.is_address(photo.path) else replace(photo, path=os.path.abspath(photo.path))

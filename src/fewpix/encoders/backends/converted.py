@@ -1,0 +1,111 @@
+"""The cached folder that holds an encoder in OpenVINO's format: made once, checked on use, mended when damaged."""
+
+import atexit
+import json
+import logging
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import zlib
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fewpix.encoders.architectures import native
+from fewpix.encoders.weights import Weights
+from fewpix.errors import FewpixError
+from fewpix.files import cache_folder
+
+log = logging.getLogger(__name__)
+
+FACTS = "encoder.json"
+_VERSION = 2  # of what `convert` writes
+
+
+class Converted:
+    def __init__(self, weights: Weights) -> None:
+        self._weights = weights
+        self._folder = cache_folder() / "encoders" / f"{weights.revision}-{weights.resize.width}px-v{_VERSION}"
+        self._lock = threading.RLock()
+        self._facts: dict[str, Any] | None = None
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        with self._lock:
+            self._facts = self._facts or self._read_facts() or self._make(FACTS)
+            return self._facts
+
+    def model(self, name: str) -> Path:
+        """The path of one model. Damaged weights would give wrong features without any error, so it is checked."""
+        if not self._is_sound(self.facts, name):
+            with self._lock:
+                self._facts = self._make(name)
+        return self._folder / f"{name}.xml"
+
+    def _read_facts(self) -> dict[str, Any] | None:
+        try:
+            facts: dict[str, Any] = json.loads((self._folder / FACTS).read_bytes())
+        except (OSError, ValueError):
+            return None
+        return facts if isinstance(facts, dict) and "checksums" in facts else None
+
+    def _is_sound(self, facts: dict[str, Any], name: str) -> bool:
+        files = {file: expected for file, expected in facts["checksums"].items() if Path(file).stem == name}
+        return all(checksum(self._folder / file) == expected for file, expected in files.items())
+
+    def _make(self, wanted: str) -> dict[str, Any]:
+        from filelock import FileLock
+
+        try:
+            self._folder.parent.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self._folder.with_suffix(".lock"))
+            lock.acquire()
+        except OSError as error:
+            log.warning("Cannot write in %s (%s). Set FEWPIX_CACHE to start faster.", cache_folder(), error.strerror)
+            self._folder = Path(tempfile.mkdtemp(prefix="fewpix-"))
+            atexit.register(shutil.rmtree, self._folder, ignore_errors=True)
+            return self._convert()
+        try:
+            facts = self._read_facts()  # another process may have made it meanwhile
+            return facts if facts and self._is_sound(facts, wanted) else self._convert()
+        finally:
+            lock.release()
+
+    def _convert(self) -> dict[str, Any]:
+        if not native.supports(self._weights):
+            self._weights.require_torch()
+        log.info("Preparing %s for this CPU. This happens once.", self._weights.name)
+        for leftover in self._folder.parent.glob(f"{self._folder.name}.part*"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        scratch = Path(tempfile.mkdtemp(prefix=f"{self._folder.name}.part", dir=self._folder.parent))
+        command = [sys.executable, "-P", "-m", "fewpix.encoders.backends.convert"]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        job = pickle.dumps((self._weights, scratch))
+        done = subprocess.run(command, input=job, capture_output=True, env=environment, check=False)
+        if done.returncode:
+            shutil.rmtree(scratch, ignore_errors=True)
+            reason = (done.stderr.decode(errors="replace").strip().splitlines() or ["it was killed."])[-1]
+            raise FewpixError(
+                f"Cannot prepare the encoder: {reason} Check the memory and the space in {cache_folder()}."
+            )
+        scratch.chmod(0o755)
+        shutil.rmtree(self._folder, ignore_errors=True)
+        scratch.rename(self._folder)
+        facts = self._read_facts()
+        assert facts is not None
+        return facts
+
+
+def checksum(path: Path) -> int | None:
+    total = 0
+    try:
+        with path.open("rb") as file:
+            for block in iter(partial(file.read, 2**20), b""):
+                total = zlib.crc32(block, total)
+    except OSError:
+        return None
+    return total

@@ -1,0 +1,65 @@
+"""Photos to the features that a classifier uses, from one encoder or several."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewpix.arrays import Array
+from fewpix.encoders.encoder import Encoder, open_encoder
+from fewpix.encoders.layout import Layout
+from fewpix.encoders.passes import Pass, PassSpec
+from fewpix.encoders.pipeline import Encoded, ExitPolicy, Pipeline
+from fewpix.encoders.sources import local_folder
+from fewpix.encoders.table import DEFAULT_ENCODER
+from fewpix.errors import FewpixError
+from fewpix.images.photo import Photo
+from fewpix.progress import track
+
+
+@dataclass(frozen=True)
+class Extractor:
+    passes: tuple[Pass, ...]
+
+    @property
+    def specs(self) -> tuple[PassSpec, ...]:
+        return tuple(each.spec for each in self.passes)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(*(each.section for each in self.passes))
+
+    @property
+    def main(self) -> Encoder:
+        """The first encoder with a text tower, or else the first."""
+        encoders = [each.encoder for each in self.passes]
+        return next((encoder for encoder in encoders if encoder.weights.has_text), encoders[0])
+
+    def stream(self, photos: Iterable[Photo], exits: ExitPolicy | None = None) -> Iterator[Encoded]:
+        """Each photo's features or error, in order. With `exits`, the features may be a prefix."""
+        return Pipeline(self.passes, self.main.cache, exits).run(photos)
+
+    def images(self, photos: Sequence[Photo], title: str = "Encoding") -> Array:
+        """float16 `(len(photos), layout.width)`, for photos that must all be readable."""
+        return self.stack(track(self.stream(photos), title, len(photos)))
+
+    def stack(self, encoded: Iterable[Encoded]) -> Array:
+        rows = [item.required() for item in encoded]
+        return np.stack(rows) if rows else np.zeros((0, self.layout.width), np.float16)
+
+    def warm_up(self) -> None:
+        for each in self.passes:
+            each.encoder.warm_up()
+
+
+def encoder_names(choice: str) -> list[str]:
+    """The encoders in `a+b`. A folder may have a plus sign in its own name."""
+    names = [choice] if local_folder(choice).is_dir() else [name.strip() for name in choice.split("+")]
+    if not all(names) or len(set(names)) < len(names):
+        raise FewpixError(f"Cannot read '{choice}' as encoders. Name each once, with + between them.")
+    return names
+
+
+def open_extractor(choice: str = DEFAULT_ENCODER, int8: bool = False) -> Extractor:
+    return Extractor(tuple(Pass(open_encoder(name, int8=int8)) for name in encoder_names(choice)))

@@ -1,0 +1,1 @@
+"""The fitted form and all that is learned on top of it: calibration, novelty detection and early exits."""

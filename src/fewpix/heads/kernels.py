@@ -1,0 +1,51 @@
+"""Building the kernels that `auto`, the early exits and `suggest` share: mixtures over standardised features."""
+
+import numpy as np
+
+from fewpix.arrays import Array
+from fewpix.encoders.layout import Layout, Section
+from fewpix.heads.head import Component, Kernel, Normaliser
+
+Mixture = list[tuple[Normaliser, float]]  # each feature with its weight; the weights sum to one
+
+_SHARPNESS = 1.0
+_SPREAD_FLOOR = 0.1  # of the mean deviation, so that a few examples cannot blow up a dimension that they agree on
+
+
+def standardising(columns: slice, features: Array) -> Normaliser:
+    """Fitted to `features`, `(rows, width)`."""
+    rows = features[:, columns]
+    spread = rows.std(0, dtype=np.float64) if len(rows) > 1 else np.zeros(1)
+    if spread.mean() < 1e-6:
+        return Normaliser.on(columns)
+    centre, scale = rows.mean(0, dtype=np.float64), 1 / (spread + _SPREAD_FLOOR * spread.mean())
+    return Normaliser(columns.start, columns.stop, centre.astype(np.float32), scale.astype(np.float32))
+
+
+def layer_weights(section: Section, final_share: float) -> list[tuple[slice, float]]:
+    """The final feature holds what a photo means, and two inner layers how it looks."""
+    inner = section.at_depths(1 / 3, 2 / 3)
+    if not inner:
+        return [(section.final, 1.0)]
+    return [(section.final, final_share), *((columns, (1 - final_share) / len(inner)) for columns in inner)]
+
+
+def layer_mixture(layout: Layout, features: Array, final_share: float) -> Mixture:
+    """Every section counts the same."""
+    return [
+        (standardising(columns, features), weight / len(layout.sections))
+        for section in layout.sections
+        for columns, weight in layer_weights(section, final_share)
+    ]
+
+
+def kernel_on(mixture: Mixture, rows: Array) -> Kernel:
+    """A kernel with `rows`, `(keys, width)`, as its keys, and no values yet."""
+    components = tuple(Component(normaliser, normaliser(rows), weight) for normaliser, weight in mixture)
+    return Kernel(components, _SHARPNESS, np.empty(0))
+
+
+def component_grams(mixture: Mixture, features: Array) -> list[Array]:
+    """Each feature's own `(rows, rows)` Gram matrix, without its weight."""
+    rows = features.astype(np.float32)
+    return [kernel_on([(normaliser, 1.0)], rows).similarities(rows).astype(np.float64) for normaliser, _ in mixture]

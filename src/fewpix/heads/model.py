@@ -1,0 +1,71 @@
+"""All of a classifier that works on features: its head, calibration, novelty detector and exits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewpix.arrays import Array, softmax
+from fewpix.heads.exits import Exit, ExitPlan
+from fewpix.heads.head import Head
+from fewpix.heads.novelty import NoveltyDetector
+from fewpix.trees import fingerprint, map_arrays
+
+_CHUNK = 256
+
+
+@dataclass(frozen=True)
+class Prediction:
+    probabilities: Array  # (photos, classes)
+    familiarity: Array  # (photos,), below zero for a photo like none of the classes
+
+
+@dataclass(frozen=True)
+class Model:
+    head: Head
+    logit_scale: float  # the factor from scores to logits
+    novelty: NoveltyDetector
+    exits: tuple[Exit, ...] = ()
+
+    @cached_property
+    def _precise(self) -> "Model":
+        """In double precision and C order, so that neither the batch size nor saving can tip a close call.
+
+        BLAS sums in another order for another batch size or memory order, and a file keeps only C order.
+        """
+        return map_arrays(self, lambda values: np.ascontiguousarray(values, np.float64))
+
+    @cached_property
+    def plan(self) -> ExitPlan | None:
+        return ExitPlan(self._precise.exits, fingerprint(self.exits)) if self.exits else None
+
+    def predict(self, features: Sequence[Array] | Array) -> Prediction:
+        """For one or more photos, each a whole feature vector or the prefix that an exit left.
+
+        Exits apply to whole vectors too, so that the cache cannot change an answer.
+        """
+        parts = [self._precise._predict(features[start : start + _CHUNK]) for start in range(0, len(features), _CHUNK)]
+        return Prediction(np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts]))
+
+    def _predict(self, features: Sequence[Array] | Array) -> tuple[Array, Array]:
+        widths = np.array([len(row) for row in features])
+        rows = np.zeros((len(features), self.head.width))
+        for row, given in zip(rows, features, strict=True):
+            row[: len(given)] = given
+        logits, familiarity = np.empty((len(rows), len(self.novelty.names.weight))), np.empty(len(rows))
+        staying = np.arange(len(rows))
+        for each in self.exits:
+            leaves, scores, guessed = each(rows[staying, : each.width])
+            leaves |= widths[staying] == each.width
+            logits[staying[leaves]], familiarity[staying[leaves]] = each.logit_scale * scores[leaves], guessed[leaves]
+            staying = staying[~leaves]
+        rows = rows[staying] if self.exits else rows
+        scores = self.head.formula(rows)
+        logits[staying], familiarity[staying] = self.logit_scale * scores, self.novelty.familiarity(rows, scores)
+        return softmax(logits), familiarity
+
+    def likeness(self, features: Array) -> Array:
+        """`(photos, keys)`: similarity to the examples that the novelty detector's head keeps, which come first."""
+        kernels = (self._precise.novelty.head or self._precise.head).kernels if self.novelty.means else ()
+        return kernels[0].similarities(features.astype(np.float64)) if kernels else np.zeros((len(features), 0))

@@ -1,1 +1,0 @@
-"""Work that is built on classifiers and encoders: descriptions, synthetic examples, benchmarks, export, clusters."""

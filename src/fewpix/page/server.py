@@ -1,0 +1,55 @@
+"""Starting the server."""
+
+import logging
+import os
+import re
+import socket
+import webbrowser
+from pathlib import Path
+
+import uvicorn
+
+from fewpix.classifier.classifier import load
+from fewpix.datasets.labelled import read_labelled
+from fewpix.deploy.http.access import is_loopback
+from fewpix.encoders.extractor import open_extractor
+from fewpix.errors import FewpixError
+from fewpix.page.app import create_app
+
+log = logging.getLogger(__name__)
+
+
+def run(
+    classifier: str | None,
+    *,
+    photos: list[str] | None,
+    examples: str | None,
+    project: str | None,
+    encoder: str,
+    host: str,
+    port: int,
+    browser: bool,
+) -> None:
+    token = os.environ.get("FEWPIX_TOKEN") or None
+    if (token or not is_loopback(host)) and not re.fullmatch(r"[\w.~+/=-]{16,}", token or "", re.ASCII):
+        raise FewpixError(
+            f"To listen on {host} with a token, set FEWPIX_TOKEN to a secret of 16 or more letters and digits. "
+            "Any address but loopback needs one."
+        )
+    roots = [Path(folder).resolve() for folder in photos or ["."]]
+    if missing := [root for root in roots if not root.is_dir()]:
+        raise FewpixError(f"{missing[0]} is not a folder. Give --photos a folder of photos.")
+    given = load(classifier) if classifier else None
+    folder = Path(project or (f"{classifier}-project" if classifier else "fewpix-project"))
+    labelled = read_labelled(examples) if examples else None
+    extractor = given.extractor if given else open_extractor(encoder)
+    extractor.warm_up()
+    app = create_app(extractor, given=given, examples=labelled, roots=roots, project_folder=folder, token=token)
+    with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+        page = f"{address}?token=…" if token else address
+        log.info("The page is at %s and the API at %sdocs. Ctrl+C stops them.", page, address)
+        if browser and not token:
+            webbrowser.open(address)
+        uvicorn.Server(uvicorn.Config(app, log_level="warning", server_header=False)).run([listener])

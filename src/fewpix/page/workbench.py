@@ -1,0 +1,149 @@
+"""The page's working state: a folder being encoded, and a classifier that is refitted after every change."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import islice
+
+from fewpix.classifier.classifier import Classifier
+from fewpix.classifier.examples import Examples, distinct, sample_size
+from fewpix.classifier.learning import fit_classifier
+from fewpix.classifier.naming import Wording
+from fewpix.classifier.rows import Row
+from fewpix.classifier.tasks import FitOptions
+from fewpix.datasets.labelled import Labelled
+from fewpix.encoders.extractor import Extractor
+from fewpix.encoders.pipeline import Encoded
+from fewpix.errors import FewpixError
+from fewpix.images.find import Finder
+from fewpix.images.photo import Photo
+from fewpix.page.project import Change, Project
+from fewpix.parallel import batched
+
+log = logging.getLogger(__name__)
+
+MAX_PHOTOS = 200_000  # their features are held in memory
+_REFRESH_SECONDS = 1.0
+
+
+@dataclass
+class Folder:
+    path: str | None = None
+    photos: list[Photo] = field(default_factory=list)
+    encoded: list[Encoded] = field(default_factory=list)  # grows, in the order of `photos`
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The classifier and its rows at one moment. `rows` covers the start of `folder.photos`."""
+
+    folder: Folder
+    classifier: Classifier | None = None
+    rows: list[Row] = field(default_factory=list)
+    notice: str | None = None
+    taught: int = -1  # which change it reflects
+    sampled_all: bool = False
+
+
+class Workbench:
+    """`given` answers until something is taught, and after that too if it is `frozen` for want of its examples."""
+
+    def __init__(self, project: Project, extractor: Extractor, given: Classifier | None, frozen: bool) -> None:
+        self.project, self.extractor, self._given, self._frozen = project, extractor, given, frozen
+        self._folder, self._taught = Folder(), 0
+        self._examples: dict[str, Encoded] = {}
+        self._lock, self._stale = threading.Lock(), threading.Event()
+        self.snapshot = Snapshot(self._folder, given)
+        self._stale.set()
+        threading.Thread(target=self._keep_fresh, daemon=True).start()
+
+    @property
+    def refitting(self) -> bool:
+        return self.snapshot.taught != self._taught or self.snapshot.folder is not self._folder
+
+    def classifier(self) -> Classifier:
+        """The one that reflects every change so far."""
+        while self.refitting:
+            time.sleep(0.01)
+        if (current := self.snapshot.classifier) is None:
+            raise FewpixError(self.snapshot.notice or "There is no classifier yet.")
+        return current
+
+    def record(self, change: Change) -> None:
+        self._change(lambda: self.project.record(change))
+
+    def undo(self) -> None:
+        self._change(self.project.undo)
+
+    def _change(self, act: Callable[[], None]) -> None:
+        with self._lock:
+            act()
+            self._taught += 1
+        self._stale.set()
+
+    def open(self, path: str, allowed: Callable[[str], bool]) -> None:
+        photos = list(islice((photo for photo in Finder(path) if allowed(photo.path)), MAX_PHOTOS + 1))
+        if len(photos) > MAX_PHOTOS:
+            raise FewpixError(f"The page takes at most {MAX_PHOTOS:,} photos. Open a part, or use fewpix predict.")
+        self._folder = folder = Folder(path, photos)
+        self._stale.set()
+        threading.Thread(target=self._encode, args=(folder,), daemon=True).start()
+
+    def _encode(self, folder: Folder) -> None:
+        shown = 0.0
+        try:
+            for item in self.extractor.stream(folder.photos):
+                if folder is not self._folder:
+                    return
+                folder.encoded.append(item)
+                if time.monotonic() - shown > _REFRESH_SECONDS:
+                    shown = time.monotonic()
+                    self._stale.set()
+        except FewpixError as error:
+            folder.encoded += [Encoded(photo, error=str(error)) for photo in folder.photos[len(folder.encoded) :]]
+        except RuntimeError:  # the interpreter is shutting down
+            return
+        self._stale.set()
+
+    def _keep_fresh(self) -> None:
+        while self._stale.wait():
+            self._stale.clear()
+            with self._lock:
+                folder, taught, classes, labels = self._folder, self._taught, self.project.classes, self.project.labels
+            try:
+                self.snapshot = self._refresh(self.snapshot, folder, taught, classes, labels)
+            except Exception as error:  # shown on the page, which must go on working
+                if not isinstance(error, FewpixError):
+                    log.exception("Could not refit.")
+                self.snapshot = Snapshot(folder, notice=str(error), taught=taught)
+
+    def _refresh(
+        self, last: Snapshot, folder: Folder, taught: int, classes: list[str], labels: dict[str, str]
+    ) -> Snapshot:
+        encoded = folder.encoded[:]
+        whole = len(encoded) == len(folder.photos)
+        if last.classifier and (last.taught, last.sampled_all) == (taught, whole) and last.folder is folder:
+            classifier, rows = last.classifier, last.rows[:]
+        else:
+            classifier, rows = self._fit(classes, labels, encoded), []
+        for batch in batched(encoded[len(rows) :], 2048):
+            rows += classifier.rows(batch)
+        notice = "This classifier's examples are not here, so it cannot learn. Start fewpix serve with --examples."
+        return Snapshot(folder, classifier, rows, notice if self._frozen else None, taught, whole)
+
+    def _fit(self, classes: list[str], labels: dict[str, str], encoded: list[Encoded]) -> Classifier:
+        if self._given and (self._frozen or not self.project.undoable):
+            return self._given
+        if len(classes) < 2:
+            raise FewpixError("Add two or more classes to begin.")
+        new = [Photo(path) for path in labels if path not in self._examples]
+        self._examples |= {item.photo.path: item for item in self.extractor.stream(new)}
+        labelled = Labelled.of(((Photo(path), name) for path, name in labels.items()), classes)
+        examples = Examples.of(self.extractor, labelled, [self._examples[path] for path in labels])
+        wording = self._given.wording if self._given else Wording()
+        step = max(len(encoded) / sample_size(len(classes)), 1)
+        sample = distinct((encoded[int(i * step)] for i in range(int(len(encoded) / step))), examples.keys)
+        options = FitOptions(wording=wording, exact=True)
+        return fit_classifier(self.extractor, examples, options, unlabelled=self.extractor.stack(sample))

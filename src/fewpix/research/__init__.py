@@ -1,0 +1,1 @@
+"""The papers' pipelines and protocols: bench, bongard, describe and synth."""

@@ -1,0 +1,1 @@
+"""The folder and file layouts of the public benchmarks."""

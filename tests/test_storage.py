@@ -1,0 +1,74 @@
+"""The classifier file. Those in `stored/` were written by the release of their format, and stay as they are."""
+
+import json
+import subprocess
+import sys
+from dataclasses import fields, is_dataclass, replace
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import fewpix
+from fewpix.classifier.storage import schema
+from fewpix.classifier.storage.fields import Record
+from fewpix.images.photo import Photo
+from tests.conftest import ROOT, SAMPLE
+
+STORED = ROOT / "tests/stored"
+
+
+@pytest.mark.parametrize("version", [1])
+def test_a_stored_file_of_each_format_gives_the_same_labels(version):
+    stored = fewpix.load(STORED / f"format{version}.fewpix")
+    expected = json.loads((STORED / f"format{version}.json").read_text())
+    rows = list(stored.predict(SAMPLE / "photos" / name for name in expected))
+    assert [row.label for row in rows] == [label for label, _ in expected.values()]
+    assert [row.confidence for row in rows] == pytest.approx([share for _, share in expected.values()], abs=0.05)
+    assert stored.model.exits
+    assert stored.report.counts == [2, 2]
+
+
+@pytest.mark.parametrize("kind", ["exits", "names", "lamp", "adapter", "one-stage"])
+def test_every_part_of_format_1_gives_its_old_answers_also_when_saved_again(kind, tmp_path):
+    answers = np.load(STORED / "format1-answers.npz")
+    fewpix.load(STORED / f"format1-{kind}.fewpix").save(tmp_path / "again.fewpix")
+    stored = fewpix.load(tmp_path / "again.fewpix")
+    prediction = stored.model.predict(answers["features"][:, -stored.model.head.width :])
+    np.testing.assert_allclose(prediction.probabilities, answers[kind][:, :-1], atol=1e-7)
+    np.testing.assert_allclose(prediction.familiarity, answers[kind][:, -1], atol=1e-7)
+    assert (stored.int8, bool(stored.model.exits)) == (kind == "exits",) * 2
+    assert stored.passes[0].inner_layers == (kind != "one-stage")
+
+
+def test_a_classifier_fitted_without_inner_layers_gets_the_final_feature_alone(colours, examples):
+    whole = colours.extractor
+    final_only = replace(colours, passes=(replace(colours.passes[0], inner_layers=False),)).extractor
+    photos = [Photo(str(examples / "red/0.png"))]
+    assert (final_only.images(photos) == whole.images(photos)[:, whole.layout.final]).all()
+
+
+def test_the_schema_leaves_no_field_out():
+    records = [each for each in vars(schema).values() if isinstance(each, Record)]
+    for record in records:
+        built = record.build if is_dataclass(record.build) else fewpix.Classifier
+        assert set(record.fields) == {field.name for field in fields(built)}
+
+
+def test_equal_fits_give_equal_bytes(tiny, examples, photos, tmp_path):
+    for name in "abc":
+        command = ["fit", examples, "--encoder", tiny, "--unlabelled", photos, "-o", tmp_path / name]
+        subprocess.run([sys.executable, "-m", "fewpix", *command], check=True, capture_output=True)
+    fewpix.load(tmp_path / "a").save(tmp_path / "saved again")
+    assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 1
+
+
+def test_damaged_and_newer_files_say_what_to_do(saved, tmp_path):
+    whole, file = saved.read_bytes(), tmp_path / "a.fewpix"
+    for content in (b"", whole[:50], whole[:-10], whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:]):
+        file.write_bytes(content)
+        with pytest.raises(fewpix.FewpixError, match="is damaged"):
+            fewpix.load(file)
+    safetensors.numpy.save_file({}, file, {"format": str(schema.FORMAT + 1), "fewpix": "{}"})
+    with pytest.raises(fewpix.FewpixError, match="Upgrade fewpix"):
+        fewpix.load(file)
