@@ -9,14 +9,13 @@ from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import encode_examples, encode_unlabelled, sample_size
 from fewpix.classifier.learning import fit_classifier
 from fewpix.classifier.naming import TEMPLATES, Wording
-from fewpix.classifier.precision import quickest_encoder
-from fewpix.classifier.tasks import FitOptions
+from fewpix.classifier.precision import with_int8_where_faithful
+from fewpix.classifier.tasks import FitOptions, class_text
 from fewpix.datasets.class_list import Classes, read_classes
 from fewpix.datasets.classes import MAX_CLASSES, key
 from fewpix.datasets.descriptions import Descriptions, read_descriptions
 from fewpix.datasets.labelled import Labelled, LabelledSource, read_labelled
-from fewpix.encoders.extractor import Extractor, encoder_names
-from fewpix.encoders.passes import Pass
+from fewpix.encoders.extractor import open_extractor
 from fewpix.encoders.table import DEFAULT_ENCODER
 from fewpix.errors import FewpixError
 from fewpix.images.find import Finder, Sources
@@ -72,12 +71,13 @@ def fit(
     if unlabelled is not None and (chosen.takes_unlabelled or not exact):
         sample = Finder(unlabelled).sample(sample_size(len(labelled.classes)), seed)
 
-    extractor = Extractor(
-        tuple(Pass(quickest_encoder(name, [] if exact else sample)) for name in encoder_names(encoder))
-    )
+    extractor = open_extractor(encoder)
     chosen.check_encoders(len(extractor.passes), extractor.main.weights.has_text)
+    # The text comes first, so that its tower is gone from memory before the image towers arrive.
+    extras: dict[str, Any] = {"text": class_text(extractor.main, labelled, options)}
+    if not exact:
+        extractor = with_int8_where_faithful(extractor, sample)
     found = encode_examples(extractor, labelled)
-    extras: dict[str, Any] = {}
     if described is not None:
         extras["descriptions"] = described.of(found.labelled)
     if drawn is not None:

@@ -6,7 +6,6 @@ from typing import Any
 from fewpix.classifier import report
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import Examples
-from fewpix.classifier.naming import check_names
 from fewpix.classifier.tasks import FitOptions, build_task
 from fewpix.encoders.extractor import Extractor
 from fewpix.heads import novelty
@@ -45,11 +44,9 @@ def _fit_novelty(task: Task, fitted: Fitted, supervised: novelty.SupervisedFit) 
 
 
 def fit_classifier(extractor: Extractor, examples: Examples, options: FitOptions, **extras: Any) -> Classifier:
-    """`extras` go to `build_task`: `unlabelled` features, `descriptions` and `synthetic` rows."""
+    """`extras` go to `build_task`: `text`, `unlabelled` features, `descriptions` and `synthetic` rows."""
     classes, method = examples.labelled.classes, options.method
     task = build_task(extractor, examples.labelled, examples.features, options, assess=True, **extras)
-    on_name_alone = (task.counts == 0) | (not method.learns_from_examples)
-    check_names(extractor.main, classes, task.text, on_name_alone, options.wording)
     learned = fit_model(task, method, exits=not options.exact)
     return Classifier(
         model=learned.model,

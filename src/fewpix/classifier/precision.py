@@ -1,5 +1,7 @@
 """Deciding whether a task's photos come through 8-bit arithmetic well enough."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fewpix.arrays import unit
@@ -13,18 +15,23 @@ _TRIED = 16
 _LEAST_COSINE = 0.97
 
 
-def quickest_encoder(name: str, sample: list[Photo]) -> Encoder:
-    """The 8-bit encoder, if it keeps the ways in which these photos differ from one another; otherwise the full one."""
-    quick = open_encoder(name, int8=len(sample) >= MIN_PHOTOS)
-    if not quick.int8:
-        return quick
+def with_int8_where_faithful(extractor: Extractor, sample: list[Photo]) -> Extractor:
+    if len(sample) < MIN_PHOTOS:
+        return extractor
     photos = sample[:: len(sample) // _TRIED][:_TRIED]
-    full = Encoder(quick.weights, quick.device)  # not the shared one, so that its memory is freed
-    pairs = zip(*(Extractor((Pass(encoder),)).stream(photos) for encoder in (full, quick)), strict=True)
+    return Extractor(tuple(replace(each, encoder=_quickest(each.encoder, photos)) for each in extractor.passes))
+
+
+def _quickest(encoder: Encoder, photos: list[Photo]) -> Encoder:
+    """The 8-bit encoder, if it keeps the ways in which these photos differ from one another."""
+    quick = open_encoder(encoder.weights.name, encoder.weights.revision, int8=True)
+    if not quick.int8:
+        return encoder
+    full = Encoder(encoder.weights, encoder.device)  # not the shared one, so that its memory is freed
+    pairs = zip(*(Extractor((Pass(each),)).stream(photos) for each in (full, quick)), strict=True)
     read = [(one.features, other.features) for one, other in pairs if one.error is None and other.error is None]
-    if len(read) >= _TRIED // 2:
-        finals = np.array(read, np.float32)[..., quick.section.final]
-        differences = unit(finals - finals[:, 0].mean(0))
-        if (differences[:, 0] * differences[:, 1]).sum(1).mean() >= _LEAST_COSINE:
-            return quick
-    return open_encoder(name)
+    if len(read) < _TRIED // 2:
+        return encoder
+    finals = np.array(read, np.float32)[..., quick.section.final]
+    differences = unit(finals - finals[:, 0].mean(0))
+    return quick if (differences[:, 0] * differences[:, 1]).sum(1).mean() >= _LEAST_COSINE else encoder

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fewpix.arrays import Array
-from fewpix.classifier.naming import NEUTRAL_PROMPT, Wording, text_features
+from fewpix.classifier.naming import NEUTRAL_PROMPT, Wording, check_names, text_features
 from fewpix.datasets.classes import words
 from fewpix.datasets.labelled import Labelled
 from fewpix.encoders.encoder import Encoder
@@ -46,23 +46,36 @@ class FitOptions:
         return min(count, max(method.most_rows // max(examples, 1), 1)) if method.most_rows else count
 
 
+def class_text(encoder: Encoder, examples: Labelled, options: FitOptions) -> Array:
+    """`(classes, final width)`. A class that has to go by its name, and cannot, is refused."""
+    text = text_features(encoder, examples.classes, options.wording)
+    without_examples = np.bincount(np.array(examples.labels, int), minlength=len(examples.classes)) == 0
+    on_name_alone = without_examples | (not options.method.learns_from_examples)
+    check_names(encoder, examples.classes, text, on_name_alone, options.wording)
+    return text
+
+
 def build_task(
     extractor: Extractor,
     examples: Labelled,
     features: Array,
     options: FitOptions,
     *,
+    text: Array | None = None,
     descriptions: Sequence[str] | None = None,
     **extras: Any,
 ) -> Task:
-    """`features` are the examples', `(examples, width)`. `extras` are further fields of the `Task`."""
+    """`features` are the examples', `(examples, width)`. `text` is `class_text`, if already known.
+
+    `extras` are further fields of the `Task`.
+    """
     encoder, views = extractor.main, options.view_count(len(examples.photos))
     options.method.check_encoders(len(extractor.passes), encoder.weights.has_text)
     by_names_alone = encoder.weights.has_text and not examples.photos
     return Task(
         layout=extractor.layout,
         names=[words(name) for name in examples.classes],
-        text=text_features(encoder, examples.classes, options.wording),
+        text=class_text(encoder, examples, options) if text is None else text,
         features=features,
         labels=np.array(examples.labels, int),
         logit_scale=encoder.backend.facts.logit_scale or PAPER_SCALE,

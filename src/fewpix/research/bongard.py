@@ -132,9 +132,9 @@ class Benchmark:
             raise FewpixError("Synthetic pictures are drawn from the concept. Leave out --synthetic or --hide-concept.")
         self.encode([method])
         features = self._features[method.from_patches].astype(np.float32)
-        unnamed = Labelled(["0", "1"])  # each problem brings its own text
-        shared = build_task(self._extractor, unnamed, features[:0], FitOptions(method, settings=settings))
-        shared, blank = replace(shared, names=SIDES), shared.text
+        blank = np.zeros((2, self._extractor.layout.final_width), np.float32)
+        options = FitOptions(method, settings=settings)
+        shared = build_task(self._extractor, Labelled(list(SIDES)), features[:0], options, text=blank)
         described = None
         if self._descriptions is not None and method.takes_descriptions:
             supports = sorted({row for sides in self._rows[split] for side in sides for row in side[:-1]})
