@@ -32,7 +32,7 @@ def corrections(paths, examples, scratch):
                 time.sleep(0.05)
 
         def screenful():
-            return client.get("/page/photos", params={"view": "review"}).json()["photos"]
+            return client.get("/page/photos", params={"listing": "review"}).json()["photos"]
 
         def correct(photo):
             client.post("/page/label", json={"name": photo["label"], "ids": [photo["id"]]}).raise_for_status()

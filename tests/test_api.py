@@ -80,7 +80,7 @@ def test_it_serves_nothing_outside_its_folders(api, examples):
     while (state := api.get("/page/state").json())["busy"]:
         time.sleep(0.05)
     assert state["total"] == 6
-    listed = api.get("/page/photos", params={"view": "examples"}).json()["photos"]
+    listed = api.get("/page/photos", params={"listing": "examples"}).json()["photos"]
     for name in (listed[0]["id"], str(examples / "red/0.png"), "../../etc/passwd"):
         assert api.get("/page/picture", params={"id": name}).status_code == 404
     assert api.get("/static/%2e%2e/app.py").status_code == 404

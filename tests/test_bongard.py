@@ -60,6 +60,12 @@ def test_the_ablation_and_synthetic_supports(cli, tiny, benchmark, tmp_path):
     assert "drawn from the concept" in cli(*command, "--hide-concept", code=1).err
 
 
+def test_an_encoder_that_reads_no_text_needs_the_concept_hidden(cli, benchmark):
+    command = ("bongard", benchmark, "--images", benchmark, "--encoder", "dinov2-s14", "--json")
+    assert "Add --hide-concept" in cli(*command, code=1).err
+    assert cli(*command, "--hide-concept").json["accuracy"] == 0.75
+
+
 def test_a_missing_image_root_is_one_error(cli, benchmark, tmp_path):
     err = cli("bongard", benchmark, "--images", tmp_path / "nowhere", code=1).err
     assert err.startswith("Error: 21 of 21 pictures are not under")

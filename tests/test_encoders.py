@@ -1,9 +1,12 @@
+import json
 import os
 import shutil
 import sqlite3
 
 import numpy as np
 import pytest
+import safetensors.torch
+import torch
 
 import fewpix
 from fewpix.encoders.backends import Output
@@ -148,3 +151,29 @@ def test_a_failed_download_is_an_error(loopback, tmp_path):
     address, _ = loopback(lambda request: (404, {}))
     done = python("import fewpix; fewpix.fit(classes='cat,dog')", HF_ENDPOINT=address, HF_HOME=str(tmp_path))
     assert "FewpixError: Cannot download the encoder" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["clip-rn50", "hf-hub:timm/resnet50_clip.openai"])
+def test_files_that_timm_left_do_not_hide_a_models_text_tower(name, tmp_path):
+    real = find_weights("clip-rn50").folder
+    shutil.copytree(real.parents[1] / "refs", tmp_path / real.parents[1].name / "refs")
+    (snapshot := tmp_path / real.relative_to(real.parents[2])).mkdir(parents=True)
+    described = {
+        "architecture": "resnet50_clip",
+        "pretrained_cfg": {"input_size": [3, 224, 224], "mean": [], "std": []},
+    }
+    (snapshot / "config.json").write_text(json.dumps(described))
+    (snapshot / "model.safetensors").touch()
+    (snapshot / "open_clip_model.safetensors").touch()  # spares the test a download
+    code = f"from fewpix.encoders.sources import find_weights; print(find_weights({name!r}).has_text)"
+    assert python(code, HF_HUB_CACHE=str(tmp_path)).stdout == "True\n"
+
+
+def test_a_checkpoint_may_be_in_bfloat16(tmp_path):
+    safetensors.torch.save_file({"table": torch.eye(3, dtype=torch.bfloat16)}, tmp_path / "model.safetensors")
+    code = f"""
+import pathlib, numpy
+from fewpix.encoders.architectures.checkpoint import Checkpoint, Weights
+print(Checkpoint(Weights("", "", pathlib.Path({str(tmp_path)!r}))).rows("table", numpy.array([1])))
+"""
+    assert python(code).stdout == "[[0. 1. 0.]]\n"

@@ -91,3 +91,10 @@ def test_a_diffusers_pipeline(cli, tiny, examples, tmp_path):
     options = ("--model", tmp_path / "pipeline", "--steps", 2, "--shots", 2, "--encoder", tiny)
     assert "Kept 6 of 12 candidates" in cli("synth", examples, "-o", tmp_path / "out", *options).err
     assert counts(tmp_path / "out") == dict.fromkeys(COLOURS, 2)
+
+
+def test_an_encoder_that_reads_no_text_is_refused_before_any_paid_request(cli, examples, loopback, tmp_path):
+    address, seen = loopback(lambda request: (500, {}))
+    options = ("--server", address, "--model", "m", "--encoder", "dinov2-s14")
+    assert "reads no text" in cli("synth", examples, "-o", tmp_path, *options, code=1).err
+    assert seen == []

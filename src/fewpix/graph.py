@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
 
 OPSET = 20  # the first with Gelu
-_IR_VERSION = 10
+_IR_VERSION = 9
 _END = np.iinfo(np.int64).max
 _OPERATORS = {
     np.add: "Add",

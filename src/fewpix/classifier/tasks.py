@@ -48,6 +48,8 @@ class FitOptions:
 
 def class_text(encoder: Encoder, examples: Labelled, options: FitOptions) -> Array:
     """`(classes, final width)`. A class that has to go by its name, and cannot, is refused."""
+    if options.wording.sentences:
+        encoder.weights.require_text()
     text = text_features(encoder, examples.classes, options.wording)
     without_examples = np.bincount(np.array(examples.labels, int), minlength=len(examples.classes)) == 0
     on_name_alone = without_examples | (not options.method.learns_from_examples)

@@ -106,6 +106,7 @@ def synth(
     check_apart(output, filter(None, (examples, candidates)))
     labelled, sentences = gather(examples or (None if classes else candidates), classes, shots, seed)
     orders, opened = job.make_orders(labelled, sentences, prompt, keep, oversample), open_extractor(encoder)
+    opened.main.weights.require_text()
     if model:
         generator = ServerGenerator(server, model, size) if server else DiffusersGenerator(model, size, steps, seed)
         drawings = job.Drawings(generator, Path(output))
@@ -169,6 +170,8 @@ def bongard(
     splits = {name: read_problems(file)[:limit] for name, file in split_files(paths).items()}
     described = read_descriptions(descriptions) if descriptions else None
     benchmark = job.Benchmark(splits, images, encoder=encoder, crop=crop, descriptions=described, synthetic=synthetic)
+    if both or not hide_concept:
+        benchmark.check_reads_concepts()
     benchmark.encode([chosen for chosen, _ in runs.values()])
     results = [
         {**benchmark.summary(chosen, hidden, own), "title": title}

@@ -9,13 +9,13 @@ import sys
 from functools import cache
 from importlib import import_module
 
+from fewpix.encoders.weights import TORCH_MODULES
 from fewpix.errors import FewpixError, install_hint, is_installed, require
 from fewpix.files import cache_folder, write_text
 
 log = logging.getLogger(__name__)
 
 DEVICES = ("auto", "cpu", "cuda", "mps", "torch-cpu")
-_GPU_MODULES = ("torch", "open_clip", "timm")
 
 
 def choose_device() -> str:
@@ -26,7 +26,7 @@ def choose_device() -> str:
     if chosen == "auto":
         return _usable_gpu() or "cpu"
     if chosen != "cpu":
-        require("torch", *_GPU_MODULES, purpose=f"FEWPIX_DEVICE={chosen}")
+        require("torch", *TORCH_MODULES, purpose=f"FEWPIX_DEVICE={chosen}")
     if chosen in ("cuda", "mps") and not _torch_finds(chosen):
         raise FewpixError(f"FEWPIX_DEVICE is '{chosen}', but torch finds no such GPU. Unset it to use the CPU.")
     return chosen
@@ -34,7 +34,7 @@ def choose_device() -> str:
 
 def _usable_gpu() -> str | None:
     gpu = _seen_gpu()
-    if gpu and not is_installed(*_GPU_MODULES):
+    if gpu and not is_installed(*TORCH_MODULES):
         _mention_idle_gpu()
         return None
     return gpu if gpu and _torch_finds(gpu) else None

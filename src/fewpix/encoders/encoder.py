@@ -53,11 +53,14 @@ class Encoder:
         """Convert and compile now, so that the first photo does not wait."""
         self.backend.images([np.zeros((self.weights.resize.height, self.weights.resize.width, 3), np.uint8)])
 
+    def patch_stages(self, depths: Sequence[float]) -> list[int]:
+        if not self.section.stages:
+            raise FewpixError(f"fewpix cannot read the inner layers of {self.weights.name}. Use another encoder.")
+        return stages_at(depths, self.section.stages)
+
     def with_patches(self, photos: Iterable[Photo], depths: Sequence[float]) -> Iterator[Output | UnreadableError]:
         """Each photo's features, with its patch grids at these fractions of the tower's depth. Grids are not cached."""
-        stages, resize = stages_at(depths, self.section.stages), self.weights.resize
-        if not stages:
-            raise FewpixError(f"fewpix cannot read the inner layers of {self.weights.name}. Use another encoder.")
+        stages, resize = self.patch_stages(depths), self.weights.resize
 
         def read(photo: Photo) -> Array | UnreadableError:
             try:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewpix.arrays import Array
 from fewpix.encoders.encoder import Encoder, open_encoder
-from fewpix.encoders.layout import Layout
+from fewpix.encoders.layout import Layout, main_position
 from fewpix.encoders.passes import Pass, PassSpec
 from fewpix.encoders.pipeline import Encoded, ExitPolicy, Pipeline
 from fewpix.encoders.sources import local_folder
@@ -32,9 +32,7 @@ class Extractor:
 
     @property
     def main(self) -> Encoder:
-        """The first encoder with a text tower, or else the first."""
-        encoders = [each.encoder for each in self.passes]
-        return next((encoder for encoder in encoders if encoder.weights.has_text), encoders[0])
+        return self.passes[main_position([each.encoder.weights.has_text for each in self.passes])].encoder
 
     def stream(self, photos: Iterable[Photo], exits: ExitPolicy | None = None) -> Iterator[Encoded]:
         """Each photo's features or error, in order. With `exits`, the features may be a prefix."""

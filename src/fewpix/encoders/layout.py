@@ -15,6 +15,11 @@ def stage_groups(blocks: Sequence[T]) -> list[list[T]]:
     return [list(blocks[i * len(blocks) // count : (i + 1) * len(blocks) // count]) for i in range(count)]
 
 
+def main_position(has_text: list[bool]) -> int:
+    """The main encoder, whose final feature meets the class names, is the first that reads text, or else the first."""
+    return has_text.index(True) if any(has_text) else 0
+
+
 def stages_at(depths: Iterable[float], stages: int) -> list[int]:
     """The stages that end nearest to these fractions of a tower's depth, without repeats."""
     return sorted({max(round(depth * stages), 1) - 1 for depth in depths}) if stages else []
@@ -83,8 +88,7 @@ class Layout:
 
     @property
     def main(self) -> Section:
-        """The first section with a text tower, or else the first."""
-        return next((section for section in self.sections if section.has_text), self.sections[0])
+        return self.sections[main_position([section.has_text for section in self.sections])]
 
     @property
     def final(self) -> slice:

@@ -141,7 +141,7 @@ class Pipeline:
         if not np.isfinite(section).all():
             work.fail("the encoder gave values that are not numbers")
             return {}
-        whole = len(section) == self.passes[number].section.width
+        whole = len(section) >= self.passes[number].section.width
         stored = work.cached[number] = Stored(section, b"" if whole or not self.exits else self.exits.fingerprint)
         self._advance(work)
         return {self._key(number, work): stored}

@@ -1,13 +1,15 @@
 """Finding an encoder's files, in a folder or on the Hugging Face Hub."""
 
+import contextlib
 import hashlib
 import logging
 import os
 from functools import cache
 from pathlib import Path
 
+from fewpix.encoders.architectures import native
 from fewpix.encoders.table import ENCODERS
-from fewpix.encoders.weights import CHECKPOINTS, TOKENIZER_FILES, Weights
+from fewpix.encoders.weights import CHECKPOINTS, OPEN_CLIP_CONFIG, TIMM_CONFIG, TOKENIZER_FILES, Weights
 from fewpix.errors import FewpixError
 from fewpix.files import cache_folder, write_text
 
@@ -17,10 +19,10 @@ log = logging.getLogger(__name__)
 def find_weights(name: str, revision: str | None = None) -> Weights:
     """`name` is from the table, or `hf-hub:owner/name`, or a folder."""
     if entry := ENCODERS.get(name):
-        folder = _from_hub(entry.repository, revision)
+        folder = _from_hub(entry.repository, revision, OPEN_CLIP_CONFIG if entry.has_text else TIMM_CONFIG)
         return Weights(name, folder.name, folder, entry.size)
     if name.startswith("hf-hub:"):
-        folder = _from_hub(name.removeprefix("hf-hub:"), revision)
+        folder = _from_hub(name.removeprefix("hf-hub:"), revision, None)
         return Weights(name, folder.name, folder)
     folder = local_folder(name)
     if not folder.is_dir():
@@ -37,24 +39,41 @@ def local_folder(name: str) -> Path:
     return Path(name.removeprefix("local-dir:")).expanduser().absolute()
 
 
-@cache
-def _from_hub(repository: str, revision: str | None) -> Path:
-    """The copy on disk if it is complete, so that nothing goes out once a model is downloaded."""
+def _layout_on_hub(repository: str, revision: str | None) -> str:
+    """open_clip's, if the repository has it, whatever timm may have left on disk. The Hub is asked once."""
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
-    try:
-        for config in CHECKPOINTS:
-            known = try_to_load_from_cache(repository, config, revision=revision)
-            if isinstance(known, str) and Weights(repository, "", Path(known).parent).is_complete:
-                return Path(known).parent
-        log.info("Downloading %s from the Hugging Face Hub. This happens once.", repository)
+    if isinstance(try_to_load_from_cache(repository, OPEN_CLIP_CONFIG, revision=revision), str):
+        return OPEN_CLIP_CONFIG
+    note = cache_folder() / "encoders" / "timm-only" / hashlib.sha256(ascii(repository).encode()).hexdigest()
+    if not note.exists():
         folder = Path(str(snapshot_download(repository, revision=revision, allow_patterns=list(CHECKPOINTS))))
-        # A repository may hold the same weights in both layouts. Only the first that it has is fetched.
-        if config := next((name for name in CHECKPOINTS if (folder / name).is_file()), ""):
-            for checkpoint in CHECKPOINTS[config]:
-                snapshot_download(repository, revision=revision, allow_patterns=[checkpoint, *TOKENIZER_FILES])
-                if Weights(repository, "", folder).is_complete:
-                    return folder
+        if (folder / OPEN_CLIP_CONFIG).is_file():
+            return OPEN_CLIP_CONFIG
+        with contextlib.suppress(OSError, FewpixError):
+            write_text(note, "")
+    return TIMM_CONFIG
+
+
+@cache
+def _from_hub(repository: str, revision: str | None, config: str | None) -> Path:
+    """The copy on disk if it is complete, so that nothing goes out once a model is downloaded."""
+    from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
+
+    try:
+        config = config or _layout_on_hub(repository, revision)
+        known = try_to_load_from_cache(repository, config, revision=revision)
+        file = known if isinstance(known, str) else hf_hub_download(repository, config, revision=revision)
+        weights = Weights(repository, "", Path(file).parent)
+        if weights.is_complete:
+            return weights.folder
+        if not native.knows_design(weights):
+            weights.require_torch()
+        log.info("Downloading %s from the Hugging Face Hub. This happens once.", repository)
+        for checkpoint in CHECKPOINTS[config]:
+            snapshot_download(repository, revision=weights.folder.name, allow_patterns=[checkpoint, *TOKENIZER_FILES])
+            if weights.is_complete:
+                return weights.folder
     except FewpixError:
         raise
     except Exception as error:  # the Hub client passes on its HTTP library's errors too

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 class Entry:
     repository: str  # on the Hugging Face Hub
     gigamacs: float  # multiply-adds for one photo, by which early exits reckon their saving
+    has_text: bool = True
     size: int | None = None  # of the input, where it is not the model's own
 
 
 DEFAULT_ENCODER = "siglip2-b16"
 ENCODERS = {
     "siglip2-b16": Entry("timm/ViT-B-16-SigLIP2", 17.7),
-    "dinov2-s14": Entry("timm/vit_small_patch14_reg4_dinov2.lvd142m", 6.2, size=224),
-    "dinov2-b14": Entry("timm/vit_base_patch14_reg4_dinov2.lvd142m", 23.5, size=224),
+    "dinov2-s14": Entry("timm/vit_small_patch14_reg4_dinov2.lvd142m", 6.2, has_text=False, size=224),
+    "dinov2-b14": Entry("timm/vit_base_patch14_reg4_dinov2.lvd142m", 23.5, has_text=False, size=224),
     "clip-rn50": Entry("timm/resnet50_clip.openai", 6.1),
     "clip-rn101": Entry("timm/resnet101_clip.openai", 9.8),
     "clip-b32": Entry("timm/vit_base_patch32_clip_224.openai", 4.4),

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from fewpix.arrays import Array
-from fewpix.encoders.table import DEFAULT_ENCODER
 from fewpix.encoders.weights import Weights
 from fewpix.errors import FewpixError
 
@@ -19,8 +18,7 @@ class Tokenizer:
     """A model that names a Hugging Face tokenizer runs on its `tokenizer.json`, without torch or transformers."""
 
     def __init__(self, weights: Weights) -> None:
-        if not weights.has_text:
-            raise FewpixError(f"{weights.name} reads no text. Use an encoder that does, such as {DEFAULT_ENCODER}.")
+        weights.require_text()
         config = weights.text_config
         self.length: int = config.get("context_length", 77)
         self._cleaning = config.get("tokenizer_kwargs", {}).get("clean", "whitespace")

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from fewpix.encoders.table import DEFAULT_ENCODER
 from fewpix.errors import FewpixError, require
 from fewpix.images.resize import Resize
 
@@ -15,6 +16,7 @@ CHECKPOINTS = {
     TIMM_CONFIG: ("model.safetensors",),
 }
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
+TORCH_MODULES = ("torch", "open_clip", "timm")
 _CLIP_MEAN, _CLIP_STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 _TRANSFORMERS = ("vit", "eva")  # how timm's names for them start
 
@@ -113,8 +115,12 @@ class Weights:
     def resize(self) -> Resize:
         return Resize(*(self.preprocessing[name] for name in ("width", "height", "mode", "interpolation")))
 
-    def require_torch(self) -> None:
-        require("torch", "torch", "open_clip", "timm", "onnxscript", purpose=f"The encoder {self.name}")
+    def require_text(self) -> None:
+        if not self.has_text:
+            raise FewpixError(f"{self.name} reads no text. Use an encoder that does, such as {DEFAULT_ENCODER}.")
+
+    def require_torch(self, *further_modules: str) -> None:
+        require("torch", *TORCH_MODULES, *further_modules, purpose=f"The encoder {self.name}")
 
     def load(self) -> Any:
         """The torch model. These calls raise where the libraries' others fall back to random weights."""

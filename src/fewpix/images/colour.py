@@ -17,7 +17,9 @@ def to_eight_bits(values: Array) -> Array:
     """Scale by the smallest usual range that holds the values (0-1, or 8 to 16 bits); otherwise stretch them."""
     if values.dtype == np.uint8:
         return values
-    ranges = [1] * (values.dtype.kind != "u") + [2**bits - 1 for bits in _BIT_DEPTHS]
+    ranges = [2**bits - 1 for bits in _BIT_DEPTHS]
+    if values.dtype.kind != "u":
+        ranges.insert(0, 1)
     values = values.astype(np.float32)
     finite = np.isfinite(values)
     if not finite.any():

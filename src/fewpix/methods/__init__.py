@@ -69,7 +69,7 @@ class Method:
         if count > 1 and not self.takes_several_encoders:
             raise FewpixError(f"{self.name} uses one encoder. Name just one, or use auto.")
         if self.needs_text and not has_text:
-            raise FewpixError(f"{self.name} needs an encoder that reads text. Leave out --encoder, or use auto.")
+            raise FewpixError(f"{self.name} needs an encoder that reads text. Choose another encoder, or use auto.")
 
     def check_settings(self, settings: Mapping[str, float]) -> None:
         known = (*self.settings, "views") if self.views else self.settings

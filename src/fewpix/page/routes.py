@@ -96,18 +96,18 @@ class Page:
 
     def photos(
         self,
-        view: Listing,
+        listing: Listing,
         name: str = "",
         start: Annotated[int, Query(ge=0)] = 0,
         count: Annotated[int, Query(ge=1, le=500)] = 200,
         follow: str = "",
     ) -> dict[str, Any]:
-        """A page of a view: the one that holds the photo to `follow`, if it is still there, or else that at `start`."""
+        """A page of a listing: the one with the photo to `follow`, if it is still there, or else that at `start`."""
         rows, labels, followed = self._rows(), self._bench.project.labels, self._paths.get(follow)
-        if view == "examples":
+        if listing == "examples":
             rows = [_taught(path, owner) for path, owner in labels.items()]
-        rows = [row for row in rows if _belongs(row, view, name, row.path in labels)]
-        if view == "review":
+        rows = [row for row in rows if _belongs(row, listing, name, row.path in labels)]
+        if listing == "review":
             rows.sort(key=lambda row: (not row.unknown, row.confidence))
         else:
             rows.sort(key=lambda row: (row.label is None, row.label or "", -(row.confidence or 0)))
@@ -198,12 +198,12 @@ def _taught(path: str, label: str) -> Row:
     return Row(path, label=label, confidence=1.0, unknown=False)
 
 
-def _belongs(row: Row, view: Listing, name: str, taught: bool) -> bool:
-    if view == "review":
+def _belongs(row: Row, listing: Listing, name: str, taught: bool) -> bool:
+    if listing == "review":
         return row.label is not None and not taught
-    if view == "class":
+    if listing == "class":
         return row.label == name
-    return bool(row.unknown if view == "unknown" else row.error if view == "unreadable" else True)
+    return bool(row.unknown if listing == "unknown" else row.error if listing == "unreadable" else True)
 
 
 def _download(content: bytes, name: str) -> Response:

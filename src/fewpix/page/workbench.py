@@ -136,6 +136,8 @@ class Workbench:
     def _fit(self, classes: list[str], labels: dict[str, str], encoded: list[Encoded]) -> Classifier:
         if self._given and (self._frozen or not self.project.undoable):
             return self._given
+        if not self.extractor.main.weights.has_text:  # a class then waits for its first example
+            classes = [name for name in classes if name in set(labels.values())]
         if len(classes) < 2:
             raise FewpixError("Add two or more classes to begin.")
         new = [Photo(path) for path in labels if path not in self._examples]

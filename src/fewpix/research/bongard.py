@@ -17,15 +17,15 @@ from fewpix.classifier.tasks import FitOptions, build_task
 from fewpix.datasets.classes import key
 from fewpix.datasets.descriptions import Described
 from fewpix.datasets.labelled import Labelled, read_labelled
-from fewpix.encoders.extractor import open_extractor
+from fewpix.encoders.backends import ExitTest
+from fewpix.encoders.extractor import Extractor, open_extractor
+from fewpix.encoders.passes import Pass
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath
 from fewpix.images.find import Sources
-from fewpix.images.photo import UnreadableError
 from fewpix.methods import Method
 from fewpix.methods.task import Rows, Task
 from fewpix.parallel import batched
-from fewpix.progress import track
 from fewpix.research.layouts.bongard import Problem, locate
 
 SIDES = ("false", "true")
@@ -48,6 +48,22 @@ class Score:
     accuracy: float
     count: int  # queries, two for each problem
     seconds: float  # fitting and answering, without encoding; a method's first run also imports its libraries
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WithPatchFeatures(Pass):
+    """The usual features, then those that a method makes from the last patch grid."""
+
+    method: Method
+
+    @cached_property
+    def identity(self) -> bytes:
+        return self.encoder.identity + self.method.name.encode()
+
+    def run(self, pixels: Sequence[Array], exit_tests: Sequence[ExitTest]) -> list[Array]:
+        outputs = self.encoder.backend.images(pixels, patch_stages=self.encoder.patch_stages([1]))
+        parts = ([output.features, self.method.patch_features(output.patches[0])] for output in outputs)
+        return [np.concatenate(each, dtype=np.float16) for each in parts]
 
 
 class Benchmark:
@@ -94,17 +110,13 @@ class Benchmark:
             if method.from_patches is None:
                 self._features[None] = self._extractor.images(self._photos)
             else:
-                features = self._features[method.from_patches] = self._with_patch_features(method)
+                extended = Extractor((_WithPatchFeatures(self._extractor.main, method=method),))
+                features = self._features[method.from_patches] = extended.images(self._photos)
                 self._features.setdefault(None, features[:, : self._extractor.layout.width])
 
-    def _with_patch_features(self, method: Method) -> Array:
-        outputs = track(self._extractor.main.with_patches(self._photos, depths=[1]), "Encoding", len(self._photos))
-        rows = []
-        for photo, output in zip(self._photos, outputs, strict=True):
-            if isinstance(output, UnreadableError):
-                raise photo.unreadable(str(output))
-            rows.append(np.concatenate([output.features, method.patch_features(output.patches[0])], dtype=np.float16))
-        return np.stack(rows)
+    def check_reads_concepts(self) -> None:
+        if not (weights := self._extractor.main.weights).has_text:
+            raise FewpixError(f"{weights.name} reads no text, and so cannot be given concepts. Add --hide-concept.")
 
     @cached_property
     def _texts(self) -> dict[str, Array]:

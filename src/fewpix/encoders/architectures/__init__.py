@@ -30,7 +30,7 @@ def open_architecture(weights: Weights) -> Architecture:
     """Built from the checkpoint where fewpix knows the design, and otherwise exported from torch."""
     if native.supports(weights):
         return native.NativeArchitecture(weights)
-    weights.require_torch()
+    weights.require_torch("onnxscript")
     from fewpix.encoders.architectures.exported import ExportedArchitecture
 
     return ExportedArchitecture(weights)

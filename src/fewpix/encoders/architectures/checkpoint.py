@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16, in which some checkpoints are saved)
 import numpy as np
 import safetensors
 

@@ -57,9 +57,13 @@ _OPEN_CLIP_NAMES = {
 
 
 def supports(weights: Weights) -> bool:
+    return knows_design(weights) and weights.checkpoint.is_file()
+
+
+def knows_design(weights: Weights) -> bool:
     """Only where the configuration holds nothing that this file would ignore."""
     design = DESIGNS.get(weights.vision_config.get("timm_model_name", ""))
-    if design is None or not weights.checkpoint.is_file():
+    if design is None:
         return False
     vision = {name: value for name, value in weights.vision_config.items() if name not in _FREE_VISION}
     text = {name: value for name, value in weights.text_config.items() if name not in _FREE_TEXT}

@@ -77,7 +77,7 @@ class Converted:
 
     def _convert(self) -> dict[str, Any]:
         if not native.supports(self._weights):
-            self._weights.require_torch()
+            self._weights.require_torch("onnxscript")
         log.info("Preparing %s for this CPU. This happens once.", self._weights.name)
         for leftover in self._folder.parent.glob(f"{self._folder.name}.part*"):
             shutil.rmtree(leftover, ignore_errors=True)

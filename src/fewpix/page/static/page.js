@@ -5,7 +5,7 @@ import { byId, download, get, make, number, percent, post } from "./dom.js";
 import { Grid } from "./grid.js";
 import { pickFolder } from "./picker.js";
 
-const VIEWS = {
+const LISTINGS = {
   review: ["To review", "Unknown photos first, then the least sure."],
   all: ["All photos", "By label, the surest first."],
   unknown: ["Unknown", "These look like none of the classes."],
@@ -16,7 +16,7 @@ const UPLOAD_BYTES = 40e6;
 
 const grid = new Grid(showDetail);
 let state = { classes: [] };
-let query = { view: "all" };
+let query = { listing: "all" };
 let problem = null;
 let drawn = "";
 let timer;
@@ -27,7 +27,7 @@ async function refresh(force = false) {
   try {
     const { version } = state;
     state = await get("state");
-    if (query.view === "class" && !state.classes.some(({ name }) => name === query.name)) query = { view: "all" };
+    if (query.listing === "class" && !state.classes.some(({ name }) => name === query.name)) query = { listing: "all" };
     if (force || version !== state.version) await grid.show(query);
   } catch (error) {
     problem = error.message;
@@ -52,8 +52,8 @@ function setLabel(name) {
     const label = name ?? photo?.label;
     if (!photo || photo.error || !label) return;
     await post("label", { name: label, ids: [photo.id] });
-    const staysInPlace = query.view === "class" && label === query.name;
-    if (staysInPlace || query.view === "all") grid.choose(grid.position + 1);
+    const staysInPlace = query.listing === "class" && label === query.name;
+    if (staysInPlace || query.listing === "all") grid.choose(grid.position + 1);
     else grid.release();
   });
   byId("grid").focus();
@@ -71,13 +71,13 @@ function upload(name, files) {
       }
       skipped.push(...(await post("upload", form)).skipped);
     }
-    if (!state.folder) query = { view: "examples" };
+    if (!state.folder) query = { listing: "examples" };
     if (skipped.length) throw new Error(`Not added: ${skipped.slice(0, 3).join("; ")}${skipped[3] ? "; …" : ""}`);
   });
 }
 
-function viewButton(target, title, count, key = null) {
-  const current = target.view === query.view && target.name === query.name;
+function listingButton(target, title, count, key = null) {
+  const current = target.listing === query.listing && target.name === query.name;
   const onclick = () => {
     command(async () => (query = target));
     byId("grid").focus();
@@ -98,7 +98,7 @@ function classItem({ name, photos, examples }, position) {
   const item = make(
     "li",
     { title: `${name}: ${number(examples)} examples` },
-    viewButton({ view: "class", name }, name, photos, keyHint(position)),
+    listingButton({ listing: "class", name }, name, photos, keyHint(position)),
     make("button", { onclick: browse, ariaLabel: `Add examples of ${name}`, title: "Add examples" }, "+"),
     make("button", { onclick: remove, ariaLabel: `Remove ${name}`, title: "Remove this class", className: "remove" }, "×"),
   );
@@ -113,8 +113,8 @@ function classItem({ name, photos, examples }, position) {
 
 function drawLists() {
   const counts = { ...state, all: state.total };
-  const views = Object.keys(VIEWS).filter((view) => view !== "unreadable" || state.unreadable);
-  byId("views").replaceChildren(...views.map((view) => make("li", {}, viewButton({ view }, VIEWS[view][0], counts[view] ?? 0))));
+  const listings = Object.keys(LISTINGS).filter((listing) => listing !== "unreadable" || state.unreadable);
+  byId("listings").replaceChildren(...listings.map((listing) => make("li", {}, listingButton({ listing }, LISTINGS[listing][0], counts[listing] ?? 0))));
   byId("classes").replaceChildren(...state.classes.map(classItem));
   byId("class-names").replaceChildren(...state.classes.map(({ name }) => make("option", { value: name })));
   const choice = ({ name }, position) =>
@@ -124,7 +124,7 @@ function drawLists() {
 
 function emptyText() {
   if (state.classes.length < 2) return "Name two or more classes on the left, and drop a few examples on each.";
-  if (!state.folder && query.view !== "examples") return "Now open a folder of photos, at the top.";
+  if (!state.folder && query.listing !== "examples") return "Now open a folder of photos, at the top.";
   return state.busy ? "Reading the photos…" : "Nothing here.";
 }
 
@@ -146,7 +146,7 @@ function draw() {
   byId("download-classifier").disabled = !state.ready;
   byId("download-csv").disabled = !state.ready || !state.total || reading;
   byId("quality").textContent = state.accuracy ? `About ${percent(state.accuracy)} right, judging each example by the others.` : "";
-  const [title, subtitle] = VIEWS[query.view] ?? [query.name, "The surest first."];
+  const [title, subtitle] = LISTINGS[query.listing] ?? [query.name, "The surest first."];
   byId("title").textContent = title;
   byId("subtitle").textContent = subtitle;
   const notice = problem ?? (state.classes.length > 1 ? state.notice : null);

@@ -58,6 +58,10 @@ class Bench:
 
     def run(self, runs: Sequence[Run]) -> list[dict[str, Any]]:
         """One result for each run. Those finished earlier under the same conditions are read back."""
+        for name, encoder in dict.fromkeys((run.method, run.encoder) for run in runs):
+            method, extractor = find_method(name), open_extractor(encoder)
+            method.check_installed()
+            method.check_encoders(len(extractor.passes), extractor.main.weights.has_text)
         results = []
         for run in track(runs, "Runs", len(runs)):
             with shown(False):

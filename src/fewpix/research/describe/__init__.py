@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from fewpix.datasets.classes import words
 from fewpix.datasets.descriptions import class_file, read_class_file, write_class_file
 from fewpix.datasets.labelled import Labelled
-from fewpix.encoders.sources import find_weights
+from fewpix.encoders.extractor import open_extractor
 from fewpix.encoders.table import DEFAULT_ENCODER
 from fewpix.encoders.tokenizer import Tokenizer
 from fewpix.errors import FewpixError
@@ -48,7 +48,7 @@ def describe(
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / ".lock", timeout=0):
-            shorten = Shortener(Tokenizer(find_weights(encoder)), summariser)
+            shorten = Shortener(Tokenizer(open_extractor(encoder).main.weights), summariser)
             return _fill(examples, root, folder, ask, template, shorten)
     except Timeout:
         raise FewpixError(f"Another fewpix is writing to {folder}. Wait for it, or choose another folder.") from None
