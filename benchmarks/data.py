@@ -19,6 +19,13 @@ from fewpix.parallel import cores
 from fewpix.research.bench import held_out_sample
 
 SHOTS = (1, 4, 16)
+FIELD_SETS = ("commutators", "plankton", "tiles", "traps")
+
+
+def by_kind(sets):
+    kinds = {"Field": [data for data in sets if data.name in FIELD_SETS]}
+    kinds["Tidy"] = [data for data in sets if data.name not in FIELD_SETS]
+    return {kind: some for kind, some in kinds.items() if some}
 
 
 def hardware():
@@ -50,6 +57,7 @@ class Encoded:
     photos: list  # the training ones
     train: np.ndarray
     train_labels: np.ndarray
+    test_photos: list
     test: np.ndarray
     test_labels: np.ndarray
 
@@ -64,14 +72,17 @@ class Encoded:
             photos=data.train.photos,
             train=extractor.images(data.train.photos),
             train_labels=np.array(data.train.labels),
+            test_photos=test.photos,
             test=extractor.images(test.photos),
             test_labels=np.array(test.labels),
         )
 
-    def task(self, rows, unlabelled=None, method="auto"):
-        examples = Labelled(self.classes, [self.photos[row] for row in rows], self.train_labels[rows].tolist())
-        options = FitOptions(METHODS[method], wording=Wording(self.templates))
-        return build_task(self.extractor, examples, self.train[rows], options, unlabelled=unlabelled)
+    def examples(self, rows):
+        return Labelled(self.classes, [self.photos[row] for row in rows], self.train_labels[rows].tolist())
+
+    def task(self, rows, unlabelled=None):
+        options = FitOptions(wording=Wording(self.templates))
+        return build_task(self.extractor, self.examples(rows), self.train[rows], options, unlabelled=unlabelled)
 
     def draw(self, shots, seed):
         rng = np.random.default_rng(seed)
@@ -89,6 +100,10 @@ class Encoded:
 def model(task):
     """What `fit --exact` makes."""
     return fit_model(task, METHODS["auto"]).model
+
+
+def balanced_accuracy(given, true):
+    return 100 * np.mean([np.mean(given[true == label] == label) for label in np.unique(true)])
 
 
 def accuracy(fitted, features, labels):

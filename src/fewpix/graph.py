@@ -140,6 +140,18 @@ class Value(NDArrayOperatorsMixin):
     def transpose(self, *axes: int) -> Any:
         return self.graph.apply("Transpose", self, perm=axes)
 
+    def take(self, indices: Any) -> Any:
+        """Along the first axis."""
+        return self.graph.apply("Gather", self, indices, axis=0)
+
+    def argmax(self, axis: int) -> Any:
+        return self.graph.apply("ArgMax", self, dtype=np.int64, axis=axis, keepdims=0)
+
+    def top(self, count: int) -> tuple[Any, Any]:
+        """The largest values along the last axis, in falling order, and their positions."""
+        values, positions = self.graph.apply_for_many(2, "TopK", self, integers(count))
+        return values, Value(self.graph, positions.name, np.int64)
+
     def clip(self, min: float | None = None, max: float | None = None) -> Any:
         return self.graph.apply("Clip", self, *(None if edge is None else self._like(edge) for edge in (min, max)))
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import islice
@@ -45,3 +45,8 @@ def thread_map(function: Callable[[A], B], items: Iterable[A], workers: int, ahe
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def parallel_map(function: Callable[[A], B], items: Sequence[A]) -> list[B]:
+    """For one batch. A batch of one, as on a CPU, stays on its caller's thread."""
+    return list(thread_map(function, items, cores(), len(items)) if len(items) > 1 else map(function, items))

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewpix.arrays import Array
 from fewpix.classifier.fitting import fit
-from fewpix.encoders.table import DEFAULT_ENCODER
+from fewpix.encoders.table import AUTO
 from fewpix.errors import FewpixError
 from fewpix.images.find import Source
 from fewpix.images.photo import Photo
@@ -21,7 +21,7 @@ class FewpixClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         method: str = "auto",
-        encoder: str = DEFAULT_ENCODER,
+        encoder: str = AUTO,
         templates: Sequence[str] | None = None,
         settings: Mapping[str, float] | None = None,
         seed: int = 0,

@@ -13,7 +13,7 @@ from fewpix.classifier.report import Report
 from fewpix.classifier.rows import Row
 from fewpix.datasets.labelled import LabelledSource, read_labelled
 from fewpix.encoders.extractor import Extractor
-from fewpix.encoders.passes import PassSpec
+from fewpix.encoders.passes import PassSpec, open_passes
 from fewpix.encoders.pipeline import Encoded
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath, write_bytes
@@ -43,12 +43,25 @@ class Classifier:
 
     @property
     def extractor(self) -> Extractor:
-        return Extractor(tuple(each.open() for each in self.passes))
+        return Extractor(open_passes(self.passes))
 
     @property
     def int8(self) -> bool:
         """Whether any encoder may use 8-bit arithmetic."""
         return any(each.int8 for each in self.passes)
+
+    @property
+    def looks_at(self) -> str:
+        """What it computes for a photo, in words."""
+        frames = [each.encoder for each in self.passes if not each.close_up]
+        parts = [f"whole photos ({' and '.join(frames)})"]
+        for each in self.passes:
+            if each.background is not None:
+                size = each.preprocessing["width"]
+                parts.append(f"what stands out from their shared background ({each.encoder} at {size} pixels)")
+            if each.close_up:
+                parts.append(f"a close-up of that from the full-size photo ({each.encoder})")
+        return "; ".join(parts)
 
     def exact(self) -> "Classifier":
         """The same classifier without its speed shortcuts."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fewpix.classifier.choosing import Chooser
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import encode_examples, encode_unlabelled, sample_size
 from fewpix.classifier.learning import fit_classifier
@@ -16,7 +17,7 @@ from fewpix.datasets.classes import MAX_CLASSES, key
 from fewpix.datasets.descriptions import Descriptions, read_descriptions
 from fewpix.datasets.labelled import Labelled, LabelledSource, read_labelled
 from fewpix.encoders.extractor import open_extractor
-from fewpix.encoders.table import DEFAULT_ENCODER
+from fewpix.encoders.table import AUTO
 from fewpix.errors import FewpixError
 from fewpix.images.find import Finder, Sources
 from fewpix.methods import find_method
@@ -31,7 +32,7 @@ def fit(
     *,
     classes: Classes | None = None,
     method: str = "auto",
-    encoder: str = DEFAULT_ENCODER,
+    encoder: str = AUTO,
     shots: int | None = None,
     seed: int = 0,
     unlabelled: Sources | None = None,
@@ -46,6 +47,7 @@ def fit(
     examples: a folder per class, a CSV of `path,label`, or a mapping from class name to photos.
     classes: names, or a mapping from name to a sentence that describes the class. They add to the examples' classes.
     encoder: a name from the table, `hf-hub:owner/name` or a model's folder; several, with `+` between them.
+        With `auto`, the encoders, pooling and resolution are chosen to suit the photos.
     shots, seed: use at most this many examples of each class, drawn at random.
     unlabelled: photos like those to be labelled. A sample improves `auto` and teaches early exits.
     exact: forbid early exits and 8-bit arithmetic.
@@ -77,6 +79,8 @@ def fit(
     extras: dict[str, Any] = {"text": class_text(extractor.main, labelled, options)}
     if not exact:
         extractor = with_int8_where_faithful(extractor, sample)
+    if encoder == AUTO and chosen.takes_several_encoders and labelled.photos:
+        extractor = Chooser(extractor.passes[0], labelled, sample, options, text=extras["text"]).choose()
     found = encode_examples(extractor, labelled)
     if described is not None:
         extras["descriptions"] = described.of(found.labelled)

@@ -39,7 +39,9 @@ def fit_model(task: Task, method: Method, *, exits: bool = False) -> Learned:
 def _fit_novelty(task: Task, fitted: Fitted, supervised: novelty.SupervisedFit) -> novelty.NoveltyDetector:
     if task.neutral_text is not None:
         return novelty.fit_from_names(task.zero_shot, task.logit_scale * task.neutral_text)
-    detector = novelty.fit_from_examples(supervised, task.features, task.labels, task.zero_shot)
+    named = supervised.head.prior or task.zero_shot
+    names = replace(task.zero_shot, start=named.start, stop=named.stop)
+    detector = novelty.fit_from_examples(supervised, task.features, task.labels, names)
     return replace(detector, head=None) if supervised.head is fitted.head else detector
 
 

@@ -24,7 +24,7 @@ def with_int8_where_faithful(extractor: Extractor, sample: list[Photo]) -> Extra
 
 def _quickest(encoder: Encoder, photos: list[Photo]) -> Encoder:
     """The 8-bit encoder, if it keeps the ways in which these photos differ from one another."""
-    quick = open_encoder(encoder.weights.name, encoder.weights.revision, int8=True)
+    quick = open_encoder(encoder.weights.name, encoder.weights.revision, int8=True, size=encoder.weights.size)
     if not quick.int8:
         return encoder
     full = Encoder(encoder.weights, encoder.device)  # not the shared one, so that its memory is freed

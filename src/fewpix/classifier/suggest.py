@@ -9,7 +9,7 @@ from fewpix.encoders.extractor import open_extractor
 from fewpix.encoders.layout import Layout
 from fewpix.encoders.table import DEFAULT_ENCODER
 from fewpix.errors import FewpixError
-from fewpix.heads.kernels import kernel_on, layer_mixture
+from fewpix.heads.kernels import even_mixture, kernel_on
 from fewpix.heads.model import Model
 from fewpix.images.find import Finder, Sources
 from fewpix.progress import track
@@ -47,7 +47,7 @@ def choose(layout: Layout, features: Array, count: int, model: Model | None = No
     close calls or the photo is unknown.
     """
     rows = features.astype(np.float32)
-    covariance = kernel_on(layer_mixture(layout, features, final_share=0.5), rows).similarities(rows)
+    covariance = kernel_on(even_mixture(layout, features), rows).similarities(rows)
     weights, taken = np.ones(len(features), np.float32), np.zeros(len(features), bool)
 
     def observe(position: int) -> None:

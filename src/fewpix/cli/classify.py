@@ -9,7 +9,7 @@ from typer import Argument, Context, Option
 import fewpix
 from fewpix.cli import options as o
 from fewpix.datasets import BOX_THRESHOLD
-from fewpix.encoders.table import DEFAULT_ENCODER
+from fewpix.encoders.table import AUTO
 
 
 def label(
@@ -20,7 +20,7 @@ def label(
     output: o.Output = None,
     save: Annotated[str | None, Option(metavar="FILE", help="Also save the classifier.")] = None,
     method: o.Method = "auto",
-    encoder: o.Encoder = DEFAULT_ENCODER,
+    encoder: o.FittedEncoder = AUTO,
     shots: o.Shots = None,
     seed: o.Seed = 0,
     unlabelled: Annotated[str | None, Option(metavar="DIR", help="Learn from these instead of from PHOTOS.")] = None,
@@ -52,7 +52,7 @@ def fit(
     examples: Annotated[str | None, Argument(help=o.LABELLED)] = None,
     classes: o.Classes = None,
     method: o.Method = "auto",
-    encoder: o.Encoder = DEFAULT_ENCODER,
+    encoder: o.FittedEncoder = AUTO,
     shots: o.Shots = None,
     seed: o.Seed = 0,
     unlabelled: Annotated[

@@ -18,7 +18,9 @@ Classes = Annotated[
     str | None, Option(help="Class names: a,b,c or a file with one on each line. 'name: a sentence' describes one.")
 ]
 Method = Annotated[str, Option(help=f"One of {', '.join(method_names())}.")]
-Encoder = Annotated[str, Option(help=f"{', '.join(ENCODERS)}, hf-hub:owner/name or a model's folder. a+b uses both.")]
+_ENCODERS = f"{', '.join(ENCODERS)}, hf-hub:owner/name or a model's folder. a+b uses both."
+Encoder = Annotated[str, Option(help=_ENCODERS)]
+FittedEncoder = Annotated[str, Option(help=f"auto chooses what suits the photos. Or just one of {_ENCODERS}")]
 Shots = Annotated[int | None, Option(min=0, help="Use at most this many examples of each class.")]
 Seed = Annotated[int, Option(min=0, help="For random draws.")]
 Exact = Annotated[bool, Option("--exact", help="Forbid speed shortcuts that can change a label.")]

@@ -48,6 +48,7 @@ def show_fit(classifier: "Classifier", exact: bool) -> None:
         f"{sum(report.counts):,}",
         sampled,
     )
+    log.info("It looks at: %s.", plain(classifier.looks_at))
     if classifier.settings:
         log.info("Settings: %s.", ", ".join(f"{name} {value:.3g}" for name, value in classifier.settings.items()))
     if any(report.counts):

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import fewpix
 from fewpix.cli import options as o
-from fewpix.encoders.table import DEFAULT_ENCODER
+from fewpix.encoders.table import AUTO, DEFAULT_ENCODER
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def serve(
     ] = None,
     examples: Annotated[str | None, Option(metavar="PATH", help=f"Examples to start from. {o.LABELLED}")] = None,
     project: Annotated[str | None, Option(metavar="DIR", help="Where the page keeps classes and corrections.")] = None,
-    encoder: o.Encoder = DEFAULT_ENCODER,
+    encoder: o.FittedEncoder = AUTO,
     host: Annotated[str, Option(help="Any but a loopback address needs FEWPIX_TOKEN.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     browser: Annotated[bool, Option(help="Open the page, when run from a terminal.")] = True,

@@ -10,10 +10,11 @@ from fewpix.arrays import softmax
 from fewpix.classifier.classifier import Classifier
 from fewpix.deploy.resize_graph import resized
 from fewpix.encoders.architectures import open_architecture
-from fewpix.encoders.passes import Pass
+from fewpix.encoders.passes import CloseUpPass, Pass, SubjectPass
+from fewpix.encoders.subject import DEPTHS, crop_edges, find_subject, patch_tokens
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath, check_writable, write_bytes
-from fewpix.graph import Graph
+from fewpix.graph import Graph, integers
 
 
 def export(classifier: Classifier, path: StrPath) -> None:
@@ -21,7 +22,10 @@ def export(classifier: Classifier, path: StrPath) -> None:
     check_writable(path)
     graph = Graph()
     image = graph.input("image", np.uint8, ("height", "width", 3))
-    features = np.concatenate([_section(each, image) for each in classifier.extractor.passes], axis=1)
+    sections: list[Any] = []
+    for each in classifier.extractor.passes:
+        sections.append(_section(each, _close_up(each, image, sections[0]) if isinstance(each, CloseUpPass) else image))
+    features = np.concatenate(sections, axis=1)
     probabilities = softmax(classifier.model.logit_scale * classifier.model.head.formula(features))[0]
     model = graph.finish({"probabilities": probabilities}, shapes={"probabilities": [len(classifier.classes)]})
     onnx.helper.set_model_props(model, {"classes": json.dumps(classifier.classes)})
@@ -34,9 +38,22 @@ def export(classifier: Classifier, path: StrPath) -> None:
 
 def _section(each: Pass, image: Any) -> Any:
     """One pass's features, `(1, width)`."""
-    state, parts = resized(image, each.encoder.weights.resize), []
+    state, states, parts = resized(image, each.encoder.weights.resize), [], []
     for stage in open_architecture(each.encoder.weights).image_stages():
         state, features = image.graph.include(stage, state)
+        states.append(state)
         parts.append(features)
+    if isinstance(each, SubjectPass):
+        rows, columns = each.encoder.grid_shape()
+        layers = [states[number][:, -rows * columns :] for number in each.encoder.patch_stages(DEPTHS)]
+        subject = find_subject(patch_tokens(layers), (rows, columns), each.background)
+        parts += [subject.features, subject.box]
     whole = np.concatenate(parts, axis=1)
     return whole if each.inner_layers else whole[:, each.encoder.section.final]
+
+
+def _close_up(each: CloseUpPass, image: Any, located: Any) -> Any:
+    graph = image.graph
+    size = graph.apply("Shape", image, dtype=np.int64).take(integers(1, 0)).astype(np.float32)
+    edges = crop_edges(located[0][each.locator.section.box], size).astype(np.int64)
+    return graph.apply("Slice", image, edges[:2], edges[2:], integers(1, 0))

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
@@ -46,12 +47,22 @@ class Encoder:
     def section(self) -> Section:
         """The names and widths of its image features. A model outside the table is taken to cost the default's."""
         facts, name = self.backend.facts, self.weights.name
-        cost = ENCODERS.get(name, ENCODERS[DEFAULT_ENCODER]).gigamacs
+        entry = ENCODERS.get(name, ENCODERS[DEFAULT_ENCODER])
+        cost = entry.gigamacs * ((self.weights.resize.width / entry.size) ** 2 if entry.size else 1)
         return Section(Path(name).name, facts.stage_widths, facts.final_width, self.weights.has_text, cost)
+
+    def _blank(self) -> Array:
+        return np.zeros((self.weights.resize.height, self.weights.resize.width, 3), np.uint8)
 
     def warm_up(self) -> None:
         """Convert and compile now, so that the first photo does not wait."""
-        self.backend.images([np.zeros((self.weights.resize.height, self.weights.resize.width, 3), np.uint8)])
+        self.backend.images([self._blank()])
+
+    def grid_shape(self) -> tuple[int, int]:
+        """The rows and columns of the last patch grid."""
+        (output,) = self.backend.images([self._blank()], patch_stages=self.patch_stages([1]))
+        rows, columns, _ = output.patches[0].shape
+        return rows, columns
 
     def patch_stages(self, depths: Sequence[float]) -> list[int]:
         if not self.section.stages:
@@ -94,9 +105,16 @@ class Encoder:
         return unit(np.array([found[keys[text]].features for text in texts]).reshape(-1, self.section.final_width))
 
 
-def open_encoder(name: str = DEFAULT_ENCODER, revision: str | None = None, int8: bool = False) -> Encoder:
-    """Classifiers on the same encoder share it, so that it is compiled once. `int8` holds only where it is faster."""
+def open_encoder(
+    name: str = DEFAULT_ENCODER, revision: str | None = None, *, int8: bool = False, size: int | None = None
+) -> Encoder:
+    """Classifiers on the same encoder share it, so that it is compiled once.
+
+    `int8` holds only where it is faster, and `size` only for an encoder that takes any.
+    """
     weights, device = find_weights(name, revision), choose_device()
+    if weights.size and size:
+        weights = replace(weights, size=size)
     int8 = int8 and device == "cpu" and weights.is_transformer and has_fast_int8()
     return _shared(weights, device, int8, full_precision(), cache_folder())
 

@@ -12,7 +12,7 @@ from fewpix.encoders.layout import Layout, main_position
 from fewpix.encoders.passes import Pass, PassSpec
 from fewpix.encoders.pipeline import Encoded, ExitPolicy, Pipeline
 from fewpix.encoders.sources import local_folder
-from fewpix.encoders.table import DEFAULT_ENCODER
+from fewpix.encoders.table import AUTO, DEFAULT_ENCODER
 from fewpix.errors import FewpixError
 from fewpix.images.photo import Photo
 from fewpix.progress import track
@@ -60,4 +60,6 @@ def encoder_names(choice: str) -> list[str]:
 
 
 def open_extractor(choice: str = DEFAULT_ENCODER, int8: bool = False) -> Extractor:
-    return Extractor(tuple(Pass(open_encoder(name, int8=int8)) for name in encoder_names(choice)))
+    """For `auto`, the extractor that the choosing starts from."""
+    names = [DEFAULT_ENCODER] if choice == AUTO else encoder_names(choice)
+    return Extractor(tuple(Pass(open_encoder(name, int8=int8)) for name in names))

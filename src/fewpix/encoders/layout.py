@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from typing import TypeVar
 
 T = TypeVar("T")
 
 MAX_STAGES = 6
+_BOX_WIDTH = 4
 
 
 def stage_groups(blocks: Sequence[T]) -> list[list[T]]:
@@ -27,13 +29,18 @@ def stages_at(depths: Iterable[float], stages: int) -> list[int]:
 
 @dataclass(frozen=True)
 class Section:
-    """One encoder's features. Its tower runs in stages: each adds a pooled vector, and the last the final feature."""
+    """One pass's features. Its tower runs in stages: each adds a pooled vector, and the last the final feature.
+
+    A pass that finds the subject then adds the subject's features from some layers, and its box.
+    """
 
     name: str
     stage_widths: tuple[int, ...]
     final_width: int
     has_text: bool = True  # whether the final feature can be compared with text features
     cost: float = 1.0  # of running the encoder, relative to the other sections
+    subject_widths: tuple[int, ...] = ()
+    close_up: bool = False  # whether it saw a crop round the subject
     start: int = 0
 
     @property
@@ -42,11 +49,22 @@ class Section:
 
     @property
     def width(self) -> int:
-        return sum(self.stage_widths) + self.final_width
+        return (self.box if self.subject_widths else self.final).stop - self.start
 
     @property
     def final(self) -> slice:
-        return slice(self.start + sum(self.stage_widths), self.start + self.width)
+        start = self.start + sum(self.stage_widths)
+        return slice(start, start + self.final_width)
+
+    @property
+    def subject(self) -> list[slice]:
+        edges = list(accumulate(self.subject_widths, initial=self.final.stop))
+        return [slice(start, stop) for start, stop in pairwise(edges)]
+
+    @property
+    def box(self) -> slice:
+        start = self.final.stop + sum(self.subject_widths)
+        return slice(start, start + _BOX_WIDTH)
 
     def stage(self, number: int) -> slice:
         start = self.start + sum(self.stage_widths[:number])
@@ -84,6 +102,9 @@ class Layout:
         for section in self.sections:
             named |= {f"{section.name}/stage{number + 1}": section.stage(number) for number in range(section.stages)}
             named[f"{section.name}/final"] = section.final
+            if section.subject:
+                named |= {f"{section.name}/subject{number}": each for number, each in enumerate(section.subject, 1)}
+                named[f"{section.name}/box"] = section.box
         return named
 
     @property

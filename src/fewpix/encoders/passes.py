@@ -1,14 +1,21 @@
 """A pass: one run of one encoder over a photo, which gives one section of its features."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from fewpix.arrays import Array
-from fewpix.encoders.backends import ExitTest
+from fewpix.encoders.backends import ExitTest, Output
 from fewpix.encoders.encoder import Encoder, open_encoder
 from fewpix.encoders.layout import Section
+from fewpix.encoders.subject import DEPTHS, Background, crop_edges, crop_share, locate
+from fewpix.images.decode import decode
+from fewpix.images.photo import Box, Content
+from fewpix.parallel import parallel_map
 
 
 @dataclass(frozen=True)
@@ -20,13 +27,14 @@ class PassSpec:
     preprocessing: dict[str, Any]
     int8: bool = False  # whether it may use 8-bit arithmetic
     inner_layers: bool = True  # if not, the section is the final feature alone
-
-    def open(self) -> "Pass":
-        return Pass(open_encoder(self.encoder, self.revision, self.int8), self.inner_layers)
+    background: Background | None = None  # if given, the pass also finds the subject
+    close_up: bool = False  # whether it sees a crop round the subject that the first pass found
 
 
 @dataclass(frozen=True)
 class Pass:
+    """Over the whole frame."""
+
     encoder: Encoder
     inner_layers: bool = True
 
@@ -45,6 +53,77 @@ class Pass:
         return self.encoder.identity if self.inner_layers else self.encoder.identity + b"final"
 
     def run(self, pixels: Sequence[Array], exit_tests: Sequence[ExitTest]) -> list[Array]:
+        """float16 features for each picture: the whole section, or a prefix after an early exit."""
         if self.inner_layers:
             return [output.features for output in self.encoder.backend.images(pixels, exit_tests=exit_tests)]
         return [output.features[self.encoder.section.final] for output in self.encoder.backend.images(pixels)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubjectPass(Pass):
+    """Over the whole frame, adding the features and the box of what stands out from the background."""
+
+    background: Background
+
+    @property
+    def spec(self) -> PassSpec:
+        return replace(super().spec, background=self.background)
+
+    @cached_property
+    def section(self) -> Section:
+        whole = self.encoder.section
+        return replace(whole, subject_widths=tuple(whole.stage_widths[n] for n in self.encoder.patch_stages(DEPTHS)))
+
+    @cached_property
+    def identity(self) -> bytes:
+        return self.encoder.identity + self.background.fingerprint
+
+    def run(self, pixels: Sequence[Array], exit_tests: Sequence[ExitTest]) -> list[Array]:
+        stages = self.encoder.patch_stages(DEPTHS)
+        return parallel_map(
+            self._with_subject, self.encoder.backend.images(pixels, exit_tests=exit_tests, patch_stages=stages)
+        )
+
+    def _with_subject(self, output: Output) -> Array:
+        if len(output.patches) < len(DEPTHS) or not np.isfinite(output.features).all():
+            return output.features
+        subject = locate(output.patches, self.background)
+        return np.concatenate([output.features, subject.features, subject.box], dtype=np.float16)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CloseUpPass(Pass):
+    """Over a crop of the full-size photo, round the subject. `locator` is the extractor's first pass."""
+
+    locator: SubjectPass
+
+    @property
+    def spec(self) -> PassSpec:
+        return replace(super().spec, close_up=True)
+
+    @cached_property
+    def section(self) -> Section:
+        return replace(self.encoder.section, name=f"{self.encoder.section.name}/close-up", close_up=True)
+
+    @cached_property
+    def identity(self) -> bytes:
+        return self.encoder.identity + b"close-up" + self.locator.identity
+
+    def pixels(self, content: Content, frame: Box | None, earlier: Array) -> Array:
+        """`earlier` holds the photo's features from the passes before this one."""
+        box, resize = earlier[self.locator.section.box].astype(np.float64), self.encoder.weights.resize
+        image = decode(content, math.ceil(resize.decode_side / crop_share(box)), frame)
+        return resize(image.crop(tuple(crop_edges(box, np.array(image.size)))))
+
+
+def open_passes(specs: Sequence[PassSpec]) -> tuple[Pass, ...]:
+    passes: list[Any] = []
+    for spec in specs:
+        encoder = open_encoder(spec.encoder, spec.revision, int8=spec.int8, size=spec.preprocessing.get("width"))
+        if spec.background is not None:
+            passes.append(SubjectPass(encoder, background=spec.background))
+        elif spec.close_up:
+            passes.append(CloseUpPass(encoder, locator=passes[0]))
+        else:
+            passes.append(Pass(encoder, spec.inner_layers))
+    return tuple(passes)

@@ -11,11 +11,11 @@ import numpy as np
 
 from fewpix.arrays import Array
 from fewpix.encoders.cache import FeatureCache, Stored
-from fewpix.encoders.passes import Pass
+from fewpix.encoders.passes import CloseUpPass, Pass
 from fewpix.images.decode import decode
-from fewpix.images.photo import Content, Photo, UnreadableError, digest
+from fewpix.images.photo import Content, Photo, UnreadableError, picture_key
 from fewpix.images.resize import Resize
-from fewpix.parallel import batched, cores, thread_map
+from fewpix.parallel import batched, cores, parallel_map, thread_map
 
 _GROUP = 8  # photos handed to a thread at once: singly, the hand-over would cost more than a cached photo
 _MAX_READERS = 32
@@ -92,7 +92,7 @@ class Pipeline:
         """Take what the cache has, and decode the photo for the passes that are left."""
         try:
             content = work.photo.read()
-            work.picture = digest(content) + repr((work.photo.box, work.photo.augmentation)).encode()
+            work.picture = picture_key(work.photo, content)
             keys = [self._key(number, work) for number in range(len(self.passes))]
             found = self.cache.get(keys)
             work.cached = [found.get(key) for key in keys]
@@ -105,7 +105,8 @@ class Pipeline:
 
     def _resizes_left(self, work: _Work, first: int) -> set[Resize]:
         left = zip(self.passes[first:], work.cached[first:], strict=True)
-        return {each.encoder.weights.resize for each, stored in left if stored is None or stored.plan}
+        unfinished = [each for each, stored in left if stored is None or stored.plan]
+        return {each.encoder.weights.resize for each in unfinished if not isinstance(each, CloseUpPass)}
 
     def _advance(self, work: _Work) -> None:
         """Add cached sections, up to the first pass that must be run."""
@@ -128,6 +129,8 @@ class Pipeline:
     def _finish(self, job: list[_Work]) -> list[Encoded]:
         fresh: dict[bytes, Stored] = {}
         for number, each in enumerate(self.passes):
+            if isinstance(each, CloseUpPass):
+                parallel_map(partial(_crop, each), [work for work in job if work.next_pass == number])
             if waiting := [work for work in job if work.next_pass == number]:
                 pixels = [work.pixels[each.encoder.weights.resize] for work in waiting]
                 tests = [partial(_exits_after, self.exits, work.features) for work in waiting] if self.exits else []
@@ -149,6 +152,17 @@ class Pipeline:
 
 def _exits_after(exits: ExitPolicy, earlier: Array, section: Array) -> bool:
     return exits.exits_at(np.concatenate([earlier, section]))
+
+
+def _crop(close_up: CloseUpPass, work: _Work) -> None:
+    """The photo is read again: keeping every photo in flight at full size would take too much memory."""
+    try:
+        content = work.photo.read()
+        if picture_key(work.photo, content) != work.picture:
+            raise UnreadableError("it changed while it was being read")
+        work.pixels = {close_up.encoder.weights.resize: close_up.pixels(content, work.photo.box, work.features)}
+    except UnreadableError as error:
+        work.fail(str(error))
 
 
 def _resized(work: _Work, content: Content, resizes: set[Resize]) -> dict[Resize, Array]:

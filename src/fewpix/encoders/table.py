@@ -8,10 +8,12 @@ class Entry:
     repository: str  # on the Hugging Face Hub
     gigamacs: float  # multiply-adds for one photo, by which early exits reckon their saving
     has_text: bool = True
-    size: int | None = None  # of the input, where it is not the model's own
+    size: int | None = None  # of the input, for a model that takes any
 
 
+AUTO = "auto"  # in place of an encoder: `fit` chooses among the next two
 DEFAULT_ENCODER = "siglip2-b16"
+SUBJECT_ENCODER = "dinov2-s14"
 ENCODERS = {
     "siglip2-b16": Entry("timm/ViT-B-16-SigLIP2", 17.7),
     "dinov2-s14": Entry("timm/vit_small_patch14_reg4_dinov2.lvd142m", 6.2, has_text=False, size=224),

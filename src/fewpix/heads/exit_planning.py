@@ -10,7 +10,7 @@ from fewpix.arrays import Array, margin, one_hot, softmax
 from fewpix.encoders.layout import Layout
 from fewpix.heads.calibration import fit_logit_scale, usual_logit_scale
 from fewpix.heads.exits import Exit
-from fewpix.heads.kernels import layer_weights, standardising
+from fewpix.heads.kernels import even_weights, standardising
 from fewpix.heads.model import Model
 from fewpix.heads.ridge import KernelRidge, spread_evenly
 
@@ -82,7 +82,7 @@ def _places(layout: Layout) -> list[_Place]:
             columns, cost = section.stage(number), spent + section.cost * (number + 1) / section.stages
             places.append(_Place([(columns, 1.0)], columns.stop, cost / total))
         spent += section.cost
-        places.append(_Place(layer_weights(section, final_share=0.5), section.final.stop, spent / total))
+        places.append(_Place(even_weights(section), section.start + section.width, spent / total))
     return places[:-1]
 
 

@@ -30,12 +30,22 @@ def layer_weights(section: Section, final_share: float) -> list[tuple[slice, flo
     return [(section.final, final_share), *((columns, (1 - final_share) / len(inner)) for columns in inner)]
 
 
-def layer_mixture(layout: Layout, features: Array, final_share: float) -> Mixture:
+def subject_weights(section: Section) -> list[tuple[slice, float]]:
+    return [(columns, 1 / len(section.subject)) for columns in section.subject]
+
+
+def even_weights(section: Section) -> list[tuple[slice, float]]:
+    """For use without labels to weigh them by: half for the subject, if the section has one."""
+    parts = [weights for weights in (layer_weights(section, final_share=0.5), subject_weights(section)) if weights]
+    return [(columns, weight / len(parts)) for weights in parts for columns, weight in weights]
+
+
+def even_mixture(layout: Layout, features: Array) -> Mixture:
     """Every section counts the same."""
     return [
         (standardising(columns, features), weight / len(layout.sections))
         for section in layout.sections
-        for columns, weight in layer_weights(section, final_share)
+        for columns, weight in even_weights(section)
     ]
 
 
@@ -45,7 +55,7 @@ def kernel_on(mixture: Mixture, rows: Array) -> Kernel:
     return Kernel(components, _SHARPNESS, np.empty(0))
 
 
-def component_grams(mixture: Mixture, features: Array) -> list[Array]:
-    """Each feature's own `(rows, rows)` Gram matrix, without its weight."""
+def component_grams(normalisers: list[Normaliser], features: Array) -> list[Array]:
+    """Each feature's own `(rows, rows)` Gram matrix."""
     rows = features.astype(np.float32)
-    return [kernel_on([(normaliser, 1.0)], rows).similarities(rows).astype(np.float64) for normaliser, _ in mixture]
+    return [kernel_on([(normaliser, 1.0)], rows).similarities(rows).astype(np.float64) for normaliser in normalisers]

@@ -65,6 +65,11 @@ class Photo:
             raise UnreadableError(getattr(error, "strerror", None) or str(error)) from None
 
 
+def picture_key(photo: Photo, content: Content) -> bytes:
+    """Equal for photos that give an encoder the same pixels."""
+    return digest(content) + repr((photo.box, photo.augmentation)).encode()
+
+
 def digest(content: Content) -> bytes:
     """A hash of all that a picture's pixels depend on."""
     if isinstance(content, bytes):

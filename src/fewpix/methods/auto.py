@@ -1,4 +1,4 @@
-"""The default: kernel ridge on three layers, over a prior from the names. docs/methods.md states it in full."""
+"""The default: kernel ridge on several features, over a prior from the names. docs/methods.md states it in full."""
 
 from dataclasses import dataclass, replace
 
@@ -7,9 +7,9 @@ import numpy as np
 from fewpix.arrays import Array, class_means, in_chunks, one_hot, softmax, unit
 from fewpix.heads.calibration import usual_logit_scale
 from fewpix.heads.head import Head, Kernel, Prior
-from fewpix.heads.kernels import Mixture, component_grams, layer_mixture
 from fewpix.heads.novelty import SupervisedFit
-from fewpix.heads.ridge import EXACT_ROWS, KernelRidge, RidgeSolver, spread_evenly
+from fewpix.heads.ridge import EXACT_ROWS, KernelRidge
+from fewpix.methods.mixing import choose_mixture, usual_shares
 from fewpix.methods.task import Fitted, Rows, Task
 
 MIN_UNLABELLED = 20
@@ -19,7 +19,7 @@ MIN_UNLABELLED = 20
 class Constants:
     softness: float = 0.3  # on the zero-shot logits, before the prior's softmax
     slope: float = 0.05  # keeps the order of the runners-up, which the softmax flattens
-    most_final: float = 0.9  # the largest share of the kernel that the final feature may get
+    subject_share: float = 0.8  # of the kernel, where the examples cannot tell
     noise: float = 0.03
     balance: float = 0.5  # a class's targets grow as (mean count / its count) to this power
     synthetic_noise: float = 0.3
@@ -27,13 +27,12 @@ class Constants:
     pseudo_label_temperature: float = 0.05
     anchor: float = 0.2  # how much of each pseudo-label stays with the examples' own prediction
     size_penalty_decay: float = 0.5  # the more examples hold a class in place, the less its size is penalised
-    rounds: int = 6
+    rounds: int = 10
 
 
 CONSTANTS = Constants()
 _UNCHECKED_AGREEMENT = 0.7  # for names with no examples to check them against
-_RANDOM_AGREEMENT = 0.08
-_EVIDENCE_ROWS = 640
+_CLEAR_AGREEMENT = 0.15  # by which the names must fit a close-up better than the whole frame to go by it
 _DESCRIPTION_SHARES = (0.25, 0.5)
 
 
@@ -61,11 +60,13 @@ class Learner:
         self.paired = task.counts[task.labels] > 1
         self.rows, self.labels = task.features, task.labels
         self.noise = np.full(len(self.rows), constants.noise)
-        self.prior, self.agreement = self._prior(task.text)
+        self.named = self._named_columns()
+        self.prior, self.agreement = self._prior(task.text, self.named)
         if not len(self.rows):
             return
         prior = in_chunks(self.prior, self.rows)
-        self.mixture = self._choose_mixture(self._targets(self.labels) - prior)
+        usual = usual_shares(task.layout, self.agreement, self.named != task.layout.final, constants.subject_share)
+        self.mixture = choose_mixture(task, self._targets(self.labels) - prior, usual, constants.noise)
         self.ridge = KernelRidge(self.mixture, self.rows, self.noise, self.labels)
         self.kernel, self.left_out = self._solve(self.ridge, self.labels, prior)
         if task.descriptions is not None and self.paired.all():
@@ -99,11 +100,22 @@ class Learner:
             scores = constants.anchor * first + (1 - constants.anchor) * (left_out + prior)[labelled:]
         return Head(rows.shape[1], self.prior, (kernel,))
 
-    def _prior(self, text: Array) -> tuple[Prior, float]:
+    def _named_columns(self) -> slice:
+        """The feature that is compared with the class names: the whole frame's, or the close-up's."""
+        task, frame = self.task, self.task.layout.final
+        for section in task.layout.sections:
+            if section.close_up:
+                whole, close = (self._prior(task.text, columns)[1] for columns in (frame, section.final))
+                # A few examples agree with any names by luck.
+                if close - whole > max(_CLEAR_AGREEMENT, 1 / (len(task.labels) * (task.classes - 1) + 1) ** 0.5):
+                    return section.final
+        return frame
+
+    def _prior(self, text: Array, columns: slice) -> tuple[Prior, float]:
         """The names' prior, trusted as far as it explains the examples, and its correlation with their labels."""
         task = self.task
         weight = self.constants.softness * task.logit_scale * (text - text.mean(0))
-        prior = replace(task.prior(weight), trust=np.ones(task.classes, np.float32))
+        prior = Prior(columns.start, columns.stop, weight, trust=np.ones(task.classes, np.float32))
         trust, agreement = 1.0, _UNCHECKED_AGREEMENT
         if len(task.labels):
             guessed, true = in_chunks(prior, task.features), one_hot(task.labels, task.classes) - 1 / task.classes
@@ -111,23 +123,6 @@ class Learner:
             trust, agreement = min(overlap / size, 1), overlap / (size * float(np.vdot(true, true))) ** 0.5
         trusts = np.where(task.counts > 0, trust, 1).astype(np.float32)  # an empty class has only its name
         return replace(prior, trust=trusts, slope=self.constants.slope), agreement
-
-    def _choose_mixture(self, residual: Array) -> Mixture:
-        """The final feature's share with the best marginal likelihood."""
-        layout, rows = self.task.layout, _some_groups(self.labels, self.paired)
-        if len(rows) < 4:
-            # One example of each class cannot tell. Names that work suggest meaning; useless ones suggest nothing.
-            share = 0.15 + 0.7 * self.agreement**2 if self.agreement > _RANDOM_AGREEMENT else 0.6
-            return layer_mixture(layout, self.rows, share)
-        shares = np.linspace(0.1, self.constants.most_final, 5).tolist()
-        mixtures = [layer_mixture(layout, self.rows, share) for share in shares]
-        grams = component_grams(mixtures[0], self.rows[rows])
-
-        def negative_log_likelihood(mixture: Mixture) -> float:
-            gram = np.tensordot([weight for _, weight in mixture], grams, 1)
-            return RidgeSolver(gram, self.constants.noise).negative_log_likelihood(residual[rows])
-
-        return min(mixtures, key=negative_log_likelihood)
 
     def _targets(self, labels: Array) -> Array:
         counts = np.maximum(self.task.counts, 1)
@@ -153,10 +148,10 @@ class Learner:
         task, everyone = self.task, np.arange(len(self.rows))
         means, counts = class_means(descriptions, task.labels, task.classes), task.counts[task.labels, None]
         others = (means[task.labels] * counts - descriptions) / (counts - 1)
-        final, scale = task.final(task.features), self.constants.softness * task.logit_scale
+        final, scale = unit(task.features[:, self.named]), self.constants.softness * task.logit_scale
         for share in _DESCRIPTION_SHARES:
             text = unit((1 - share) * task.text + share * unit(means)).astype(np.float32)
-            prior = self._prior(text)[0]
+            prior = self._prior(text, self.named)[0]
             logits = scale * final @ text.T
             own = unit((1 - share) * task.text[task.labels] + share * unit(others))
             logits[everyone, task.labels] = scale * (final * own).sum(1)
@@ -173,13 +168,6 @@ class Learner:
         if self._is_better(left_out):
             self.rows, self.labels, self.noise = rows, labels, noise
             self.ridge, self.kernel, self.left_out = ridge, kernel, left_out
-
-
-def _some_groups(labels: Array, paired: Array) -> Array:
-    """A bounded number of rows, taken class by class so that each keeps company with its own kind."""
-    rows = np.flatnonzero(paired)
-    rows = rows[spread_evenly(labels[rows], 16 * len(np.unique(labels[rows])))]
-    return rows[np.argsort(labels[rows], kind="stable")][:_EVIDENCE_ROWS]
 
 
 def _pseudo_labels(logits: Array, size_penalty: float) -> Array:

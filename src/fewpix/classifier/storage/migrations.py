@@ -28,6 +28,8 @@ def _from_format_1(document: Document) -> Document:
         "int8": document.get("int8", False),
         # Where the final feature comes first, the classifier was fitted without the encoder's inner layers.
         "inner_layers": model["novelty"]["names"]["start"] > 0,
+        "background": None,
+        "close_up": False,
     }
     return document | {"model": model, "passes": [only_pass]}
 

@@ -4,6 +4,7 @@ from fewpix.classifier.naming import Wording
 from fewpix.classifier.report import Report
 from fewpix.classifier.storage.fields import Fixed, Many, Nullable, Plain, Record, Tensor
 from fewpix.encoders.passes import PassSpec
+from fewpix.encoders.subject import Background
 from fewpix.heads.exits import Exit
 from fewpix.heads.head import Adapter, Component, Head, Kernel, Normaliser, Prior
 from fewpix.heads.model import Model
@@ -53,9 +54,18 @@ EXIT = Record(
     },
 )
 MODEL = Record(Model, {"head": HEAD, "logit_scale": NUMBER, "novelty": NOVELTY, "exits": Many(EXIT)})
+BACKGROUND = Record(Background, {"centroids": ARRAY, "spread": NUMBER})
 PASS = Record(
     PassSpec,
-    {"encoder": TEXT, "revision": TEXT, "preprocessing": OBJECT, "int8": BOOLEAN, "inner_layers": BOOLEAN},
+    {
+        "encoder": TEXT,
+        "revision": TEXT,
+        "preprocessing": OBJECT,
+        "int8": BOOLEAN,
+        "inner_layers": BOOLEAN,
+        "background": Nullable(BACKGROUND),
+        "close_up": BOOLEAN,
+    },
 )
 WORDING = Record(Wording, {"templates": Many(TEXT), "sentences": OBJECT})
 REPORT = Record(

@@ -53,6 +53,12 @@ class CompiledModel:
             self._requests.put(request)
 
 
+def compile_graph(graph: Any) -> CompiledModel:
+    """A small ONNX model, in single precision."""
+    core = openvino.Core()
+    return CompiledModel(core, core.read_model(graph.SerializeToString()), "f32")
+
+
 class OpenVinoBackend:
     batch_size = 1
 

@@ -1,0 +1,132 @@
+"""Choosing what to compute for a task: which encoders, whether to find the subject, and how closely to look.
+
+Each step costs time on every photo, so it is taken only where the photos allow it and the examples leave room for it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewpix.arrays import Array
+from fewpix.classifier.examples import encode_examples, encode_unlabelled
+from fewpix.classifier.tasks import FitOptions, build_task
+from fewpix.datasets.labelled import Labelled
+from fewpix.encoders.encoder import Encoder, open_encoder
+from fewpix.encoders.extractor import Extractor
+from fewpix.encoders.passes import CloseUpPass, Pass, SubjectPass
+from fewpix.encoders.survey import Survey, survey
+from fewpix.encoders.table import SUBJECT_ENCODER
+from fewpix.heads.ridge import spread_evenly
+from fewpix.images.decode import decode
+from fewpix.images.photo import Photo, UnreadableError
+from fewpix.methods import auto
+from fewpix.methods.mixing import without_near_copies
+
+_SIZES = (224, 336, 448)
+_SURVEYED = {224: 48, 336: 32, 448: 32}  # photos; the cost of matching grows with their patches
+_ENOUGH_UNLABELLED = 16  # to learn the background from them alone
+_LARGE_SUBJECT = 0.25  # of the frame: such a subject has patches enough at the smallest size
+_CLOSE_UP_SIDE = 672  # pixels on a photo's long side, from which a crop shows much that the whole frame does not
+_MEASURED_PHOTOS = 9
+_JUDGED_EXAMPLES = 1000
+_GOOD_AGREEMENT = 0.65  # where the names explain the examples this well, a second encoder adds nothing
+_SOLVED_EXAMPLES, _SOLVED_ERROR = 24, 0.01
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """What the examples say of an extractor."""
+
+    solved: bool  # enough distinct examples, and nearly all right when left out
+    agreement: float
+    uses_close_up: bool
+
+
+_NO_EVIDENCE = _Trial(solved=False, agreement=0.0, uses_close_up=True)
+
+
+@dataclass(frozen=True)
+class Chooser:
+    """Without `text`, the class names' features, the examples have no say, and all that the photos allow is kept."""
+
+    main: Pass
+    examples: Labelled
+    sample: Sequence[Photo]  # of the unlabelled photos
+    options: FitOptions
+    text: Array | None = None
+
+    def choose(self) -> Extractor:
+        """The small encoder goes first, so that a photo which exits early spares the large one."""
+        small = open_encoder(SUBJECT_ENCODER)
+        found = self._survey(small)
+        if found is not None and found.shares_background:
+            return self._for_subject(small, found)
+        alone = Extractor((self.main,))
+        trial = self._try(alone)
+        return alone if trial.solved or trial.agreement > _GOOD_AGREEMENT else Extractor((Pass(small), self.main))
+
+    def _for_subject(self, small: Encoder, found: Survey) -> Extractor:
+        locator = SubjectPass(small, background=found.background)
+        side = _typical_long_side(self._surveyed(_MEASURED_PHOTOS)[0])
+        size = next((size for size in _SIZES if size >= side), _SIZES[-1])
+        plain = Extractor((locator, self.main))
+        if size == _SIZES[0] or found.subject_area > _LARGE_SUBJECT or self._try(plain).solved:
+            return plain
+        larger = open_encoder(SUBJECT_ENCODER, size=size)
+        if finer := self._survey(larger):
+            locator = SubjectPass(larger, background=finer.background)
+        closer = Extractor((locator, self.main, CloseUpPass(self.main.encoder, locator=locator)))
+        if side >= _CLOSE_UP_SIDE and self._try(closer).uses_close_up:
+            return closer
+        return Extractor((locator, self.main))
+
+    def _survey(self, encoder: Encoder) -> Survey | None:
+        return survey(encoder, *self._surveyed(_SURVEYED[encoder.weights.resize.width]))
+
+    def _surveyed(self, count: int) -> tuple[list[Photo], list[int]]:
+        """Photos with their groups. Where the folder alone will do, new examples leave its cached features good."""
+        photos = [self.sample[i] for i in _evenly_spaced(len(self.sample), count)]
+        groups = [-1 - position for position in range(len(photos))]
+        if len(self.sample) >= _ENOUGH_UNLABELLED:
+            return photos, groups
+        examples = self._some_examples(count - len(photos))
+        return photos + examples.photos, groups + examples.labels
+
+    def _some_examples(self, count: int) -> Labelled:
+        return self.examples.take(spread_evenly(np.array(self.examples.labels, int), count).tolist())
+
+    def _try(self, extractor: Extractor) -> _Trial:
+        if self.text is None:
+            return _NO_EVIDENCE
+        many = len(self.examples.photos) > _JUDGED_EXAMPLES
+        found = encode_examples(extractor, self._some_examples(_JUDGED_EXAMPLES) if many else self.examples)
+        others = [self.sample[i] for i in _evenly_spaced(len(self.sample), _SURVEYED[_SIZES[-1]])]
+        task = build_task(extractor, found.labelled, found.features, self.options, text=self.text)
+        task = replace(task, unlabelled=encode_unlabelled(extractor, others, found))
+        learner, rows = auto.Learner(task, auto.CONSTANTS), without_near_copies(task)
+        distinct = auto.Learner(task.subset(rows), auto.CONSTANTS)
+        error = np.mean(distinct.left_out.argmax(1) != task.labels[rows])
+        starts = [learner.prior.start, *(normaliser.start for normaliser, _ in learner.mixture)]
+        last = extractor.layout.sections[-1]
+        return _Trial(
+            solved=len(rows) >= _SOLVED_EXAMPLES and error <= _SOLVED_ERROR and bool(task.counts.all()),
+            agreement=learner.agreement,
+            uses_close_up=last.close_up and max(starts) >= last.start,
+        )
+
+
+def _evenly_spaced(total: int, count: int) -> list[int]:
+    """Frames of one burst are neighbours in a folder, so this takes few of them."""
+    return [position * total // min(count, total) for position in range(min(count, total))]
+
+
+def _typical_long_side(photos: Sequence[Photo]) -> float:
+    """In pixels. A large photo is decoded only as far as it takes to tell that it is large."""
+    sides = []
+    for photo in photos:
+        try:
+            sides.append(max(decode(photo.read(), _CLOSE_UP_SIDE, photo.box).size))
+        except UnreadableError:
+            continue
+    return float(np.median(sides)) if sides else 0.0

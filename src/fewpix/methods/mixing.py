@@ -1,0 +1,117 @@
+"""How much each feature counts in `auto`'s kernel: the whole frame's layers, the subject, and a close-up of it."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from fewpix.arrays import Array, in_chunks
+from fewpix.encoders.layout import Layout
+from fewpix.heads.kernels import Mixture, component_grams, layer_weights, standardising, subject_weights
+from fewpix.heads.ridge import RidgeSolver, spread_evenly
+from fewpix.methods.task import Task
+
+_EVIDENCE_ROWS = 640
+_LEAST_ROWS = 4
+_RANDOM_AGREEMENT = 0.08
+_FINAL_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
+_SUBJECT_SHARES = (0.3, 0.5, 0.7, 0.85)
+_CLOSE_UP_SHARES = (0.0, 0.3, 0.6, 0.9)
+_PRIOR_STRENGTH = 0.1  # the penalty on a share's squared distance from its usual value, against the likelihood
+_NEAR_COPY_QUANTILE = 0.25
+
+
+@dataclass(frozen=True)
+class Shares:
+    final: float  # of each encoder's part, against its inner layers
+    without_text: float  # of the whole frame's part, for encoders that read no text
+    subject: float = 0.0  # of everything, against the whole frame
+    close_up: float = 0.0  # of the subject's part, against its pooled patches
+
+    def weights(self, layout: Layout) -> list[tuple[slice, float]]:
+        """Every feature with its weight, in an order that depends on the layout alone."""
+        frames = [section for section in layout.sections if not section.close_up]
+        weights = []
+        for section in layout.sections:
+            if section.close_up:
+                weights += _scaled(layer_weights(section, final_share=0.5), self.subject * self.close_up)
+                continue
+            alike = sum(other.has_text == section.has_text for other in frames)
+            kind_share = 1 - self.without_text if section.has_text else self.without_text
+            share = 1 / alike if alike == len(frames) else kind_share / alike
+            weights += _scaled(layer_weights(section, self.final), (1 - self.subject) * share)
+            weights += _scaled(subject_weights(section), self.subject * (1 - self.close_up))
+        return weights
+
+
+def _scaled(weights: list[tuple[slice, float]], factor: float) -> list[tuple[slice, float]]:
+    return [(columns, factor * weight) for columns, weight in weights]
+
+
+def usual_shares(layout: Layout, agreement: float, names_prefer_close_up: bool, subject_share: float) -> Shares:
+    """What stands where the examples cannot tell. Names that work suggest meaning, and a text encoder's features."""
+    shares = Shares(
+        final=0.35 + 0.5 * agreement**2 if agreement > _RANDOM_AGREEMENT else 0.6, without_text=(1 - agreement**2) / 2
+    )
+    if any(section.subject for section in layout.sections):
+        shares = replace(shares, subject=subject_share)
+    if any(section.close_up for section in layout.sections):
+        shares = replace(shares, close_up=_CLOSE_UP_SHARES[-1 if names_prefer_close_up else 1])
+    return shares
+
+
+def choose_mixture(task: Task, residual: Array, usual: Shares, noise: float) -> Mixture:
+    """By marginal likelihood. `residual` is what the kernel must fit, `(examples, classes)`."""
+    layout = task.layout
+    normalisers = [standardising(columns, task.features) for columns, _ in usual.weights(layout)]
+
+    def likeliest(choices: list[Shares], rows: Array) -> Shares:
+        grams = np.stack(component_grams(normalisers, task.features[rows]))
+
+        def negative_log_posterior(shares: Shares) -> float:
+            gram = np.tensordot([weight for _, weight in shares.weights(layout)], grams, 1)
+            return RidgeSolver(gram, noise).negative_log_likelihood(residual[rows]) + _penalty(shares, usual)
+
+        return min(choices, key=negative_log_posterior)
+
+    chosen, everyone = usual, np.arange(len(task.labels))
+    if len(rows := _with_classmates(task.labels, everyone)) >= _LEAST_ROWS:
+        chosen = likeliest([replace(usual, final=share) for share in _FINAL_SHARES], rows)
+    # Near copies share their background, and would make it look like the mark of their class.
+    if usual.subject and len(rows := _with_classmates(task.labels, without_near_copies(task))) >= _LEAST_ROWS:
+        grid = product(_SUBJECT_SHARES, _CLOSE_UP_SHARES if usual.close_up else [0.0])
+        chosen = likeliest([replace(chosen, subject=subject, close_up=close_up) for subject, close_up in grid], rows)
+    weights = (weight for _, weight in chosen.weights(layout))
+    return [(normaliser, weight) for normaliser, weight in zip(normalisers, weights, strict=True) if weight]
+
+
+def _penalty(shares: Shares, usual: Shares) -> float:
+    return _PRIOR_STRENGTH * ((shares.subject - usual.subject) ** 2 + (shares.close_up - usual.close_up) ** 2)
+
+
+def _with_classmates(labels: Array, rows: Array) -> Array:
+    """A bounded number of those `rows` whose class has another among them, taken class by class."""
+    rows = rows[np.bincount(labels[rows])[labels[rows]] > 1]
+    rows = rows[spread_evenly(labels[rows], 16 * len(np.unique(labels[rows])))]
+    return rows[np.argsort(labels[rows], kind="stable")][:_EVIDENCE_ROWS]
+
+
+def without_near_copies(task: Task) -> Array:
+    """The positions of examples, less those far nearer to an earlier classmate than new photos are to any example.
+
+    Without unlabelled photos, the other classes' examples stand in for them. Of a large task, a sample is taken.
+    """
+    rows = spread_evenly(task.labels, 4 * _EVIDENCE_ROWS)
+    normaliser, labels = standardising(task.layout.final, task.features), task.labels[rows]
+    examples = in_chunks(normaliser, task.features[rows])
+    similarities, classmates = examples @ examples.T, labels[:, None] == labels
+    if task.unlabelled is not None and len(task.unlabelled):
+        nearest = (in_chunks(normaliser, task.unlabelled) @ examples.T).max(1)
+    else:
+        nearest = np.where(classmates, -1, similarities).max(1)
+    copies = classmates & (similarities > np.quantile(nearest, 1 - _NEAR_COPY_QUANTILE))
+    kept: list[int] = []
+    for row in range(len(rows)):
+        if not copies[row, kept].any():
+            kept.append(row)
+    return rows[kept]
