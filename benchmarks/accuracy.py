@@ -16,8 +16,7 @@ from fewpix.encoders.table import DEFAULT_ENCODER, SUBJECT_ENCODER
 from fewpix.methods import METHODS
 
 
-def probe(train, test, data, shots, seed):
-    rows = data.draw(shots, seed)
+def probe_on(train, test, data, rows):
     with warnings.catch_warnings(action="ignore"):
         fitted = LogisticRegression(C=100, max_iter=1000).fit(train[rows], data.train_labels[rows])
     return balanced_accuracy(fitted.predict(test), data.test_labels)
@@ -28,7 +27,7 @@ def script(data, shots, draws):
     one_prompt = replace(data, templates=TEMPLATES[:1]) if data.templates == TEMPLATES else data
     task = one_prompt.task(data.draw(1, 0))
     train, test = task.final(data.train), task.final(data.test)
-    probed = np.mean([probe(train, test, data, shots, seed) for seed in range(draws)])
+    probed = np.mean([probe_on(train, test, data, data.draw(shots, seed)) for seed in range(draws)])
     return max(probed, balanced_accuracy((test @ task.text.T).argmax(1), data.test_labels))
 
 
@@ -38,7 +37,7 @@ def joined_probe(data, shots, seed):
         np.hstack([unit(own[:, data.extractor.layout.final]), unit(second.images(photos)[:, second.layout.final])])
         for own, photos in ((data.train, data.photos), (data.test, data.test_photos))
     )
-    return probe(train, test, data, shots, seed)
+    return probe_on(train, test, data, data.draw(shots, seed))
 
 
 def paper_method(name, data, shots, seed):

@@ -6,11 +6,13 @@ from numpy.testing import assert_allclose
 
 from fewpix.classifier.learning import fit_model
 from fewpix.classifier.suggest import choose
+from fewpix.encoders.layout import Layout, Section
 from fewpix.heads import ridge
 from fewpix.heads.calibration import calibration_error
 from fewpix.heads.exit_planning import plan_exits
 from fewpix.heads.kernels import standardising
 from fewpix.methods import METHODS, auto
+from fewpix.methods.task import Task
 from tests.synthetic import LAYOUT, World, accuracy
 
 
@@ -131,3 +133,31 @@ def test_suggestions_cover_every_cluster_and_then_go_where_the_classifier_is_los
     known = world.task([8, 8, 8, 8, 0, 0])
     known = replace(known, names=known.names[:4], text=known.text[:4])
     assert set(pool.labels[choose(LAYOUT, pool.values, 2, model(known))]) == {4, 5}
+
+
+WITH_SUBJECT = Layout.of(Section("random", (4, 4, 4), 32, subject_widths=(8, 6, 6)))
+SUBJECT = slice(WITH_SUBJECT.main.final.stop, WITH_SUBJECT.main.box.start)
+
+
+def subject_share(rows, unlabelled=None):
+    task = Task(WITH_SUBJECT, list("abcd"), np.zeros((4, 32), np.float32), rows.values, rows.labels)
+    components = auto.fit(replace(task, unlabelled=unlabelled)).head.kernels[0].components
+    return sum(each.weight for each in components if each.normaliser.start >= SUBJECT.start)
+
+
+@pytest.mark.parametrize(("blank", "expected"), [(SUBJECT, 0.3), (slice(SUBJECT.start), 0.85)])
+def test_the_examples_decide_between_the_subject_and_the_whole_frame(blank, expected):
+    world = World(4, spread=1)
+    world.centres[:, blank] = 0
+    assert subject_share(world.rows(8)) == pytest.approx(expected)
+    assert subject_share(world.rows(1)) == pytest.approx(auto.CONSTANTS.subject_share)
+
+
+@pytest.mark.parametrize("with_folder", [True, False])
+def test_a_bursts_shared_background_does_not_pass_for_its_class(with_folder):
+    world = World(4, spread=0.5)
+    world.centres[:, : SUBJECT.start] = 0
+    bursts = world.rows(4)
+    frames = bursts.values[:, : SUBJECT.start]
+    frames[:] = frames[::4].repeat(4, 0) + 0.05 * frames
+    assert subject_share(bursts, world.rows(20).values if with_folder else None) >= 0.8

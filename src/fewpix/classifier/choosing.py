@@ -59,7 +59,7 @@ class Chooser:
     def choose(self) -> Extractor:
         """The small encoder goes first, so that a photo which exits early spares the large one."""
         small = open_encoder(SUBJECT_ENCODER)
-        found = self._survey(small)
+        found = self.survey(small)
         if found is not None and found.shares_background:
             return self._for_subject(small, found)
         alone = Extractor((self.main,))
@@ -68,25 +68,26 @@ class Chooser:
 
     def _for_subject(self, small: Encoder, found: Survey) -> Extractor:
         locator = SubjectPass(small, background=found.background)
-        side = _typical_long_side(self._surveyed(_MEASURED_PHOTOS)[0])
+        side = _typical_long_side(_evenly_spaced(self.surveyed(small)[0], _MEASURED_PHOTOS))
         size = next((size for size in _SIZES if size >= side), _SIZES[-1])
         plain = Extractor((locator, self.main))
         if size == _SIZES[0] or found.subject_area > _LARGE_SUBJECT or self._try(plain).solved:
             return plain
         larger = open_encoder(SUBJECT_ENCODER, size=size)
-        if finer := self._survey(larger):
+        if finer := self.survey(larger):
             locator = SubjectPass(larger, background=finer.background)
         closer = Extractor((locator, self.main, CloseUpPass(self.main.encoder, locator=locator)))
         if side >= _CLOSE_UP_SIDE and self._try(closer).uses_close_up:
             return closer
         return Extractor((locator, self.main))
 
-    def _survey(self, encoder: Encoder) -> Survey | None:
-        return survey(encoder, *self._surveyed(_SURVEYED[encoder.weights.resize.width]))
+    def survey(self, encoder: Encoder) -> Survey | None:
+        return survey(encoder, *self.surveyed(encoder))
 
-    def _surveyed(self, count: int) -> tuple[list[Photo], list[int]]:
+    def surveyed(self, encoder: Encoder) -> tuple[list[Photo], list[int]]:
         """Photos with their groups. Where the folder alone will do, new examples leave its cached features good."""
-        photos = [self.sample[i] for i in _evenly_spaced(len(self.sample), count)]
+        count = _SURVEYED[encoder.weights.resize.width]
+        photos = _evenly_spaced(self.sample, count)
         groups = [-1 - position for position in range(len(photos))]
         if len(self.sample) >= _ENOUGH_UNLABELLED:
             return photos, groups
@@ -101,7 +102,7 @@ class Chooser:
             return _NO_EVIDENCE
         many = len(self.examples.photos) > _JUDGED_EXAMPLES
         found = encode_examples(extractor, self._some_examples(_JUDGED_EXAMPLES) if many else self.examples)
-        others = [self.sample[i] for i in _evenly_spaced(len(self.sample), _SURVEYED[_SIZES[-1]])]
+        others = _evenly_spaced(self.sample, _SURVEYED[_SIZES[-1]])
         task = build_task(extractor, found.labelled, found.features, self.options, text=self.text)
         task = replace(task, unlabelled=encode_unlabelled(extractor, others, found))
         learner, rows = auto.Learner(task, auto.CONSTANTS), without_near_copies(task)
@@ -116,9 +117,10 @@ class Chooser:
         )
 
 
-def _evenly_spaced(total: int, count: int) -> list[int]:
+def _evenly_spaced(photos: Sequence[Photo], count: int) -> list[Photo]:
     """Frames of one burst are neighbours in a folder, so this takes few of them."""
-    return [position * total // min(count, total) for position in range(min(count, total))]
+    count = min(count, len(photos))
+    return [photos[position * len(photos) // count] for position in range(count)]
 
 
 def _typical_long_side(photos: Sequence[Photo]) -> float:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 
 from fewpix.arrays import Array
 from fewpix.classifier import storage
+from fewpix.classifier.attribution import attribution
 from fewpix.classifier.evaluation import Evaluation, evaluate
 from fewpix.classifier.naming import Wording
 from fewpix.classifier.report import Report
@@ -18,7 +20,7 @@ from fewpix.encoders.pipeline import Encoded
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath, write_bytes
 from fewpix.heads.model import Model
-from fewpix.images.find import Finder, Sources
+from fewpix.images.find import Finder, Source, Sources
 from fewpix.images.photo import Photo
 from fewpix.parallel import batched
 
@@ -81,6 +83,16 @@ class Classifier:
         for batch in batched(self.encode(Finder(photos)), _BATCH):
             parts.append(self.model.predict([item.required() for item in batch]).probabilities)
         return np.concatenate(parts)
+
+    def heatmap(self, photo: Source, label: str | None = None) -> Array:
+        """Where one photo's answer comes from: `(rows, columns)` over the upright photo, from 0 to 1."""
+        found = list(islice(Finder(photo), 2))
+        if len(found) != 1:
+            raise FewpixError("A heat map is of one photo. Give a file, an image, an array or bytes.")
+        if label is not None and label not in self.classes:
+            raise FewpixError(f"This classifier has no class '{label}'. Give one of its classes.")
+        position = int(self.probabilities(found).argmax()) if label is None else self.classes.index(label)
+        return attribution(self.extractor, self.model.head, found[0], position)
 
     def evaluate(self, test: LabelledSource, *, group_by: str | None = None) -> Evaluation:
         return evaluate(self.predict, read_labelled(test).under(self.classes, "The test photos"), group_by)

@@ -33,6 +33,7 @@ def label(
     nearest: o.Nearest = 0,
     sort_into: o.SortInto = None,
     link: o.Link = False,
+    heatmaps: o.Heatmaps = None,
     boxes: o.Boxes = None,
     box_threshold: o.BoxThreshold = BOX_THRESHOLD,
     ray: o.Ray = None,
@@ -40,9 +41,12 @@ def label(
 ) -> None:
     """Fit a classifier and label photos with it."""
     from fewpix.cli.labelling import Labelling
+    from fewpix.output.sorting import check_apart
 
     o.refuse_overwriting([output, save], [examples, classes, descriptions, boxes, *photos])
     job = Labelling.from_options(context.params)
+    if heatmaps and examples:
+        check_apart(heatmaps, [examples])
     job.run(_fit_and_save(context.params | {"unlabelled": unlabelled or job.photos()}, save))
 
 
@@ -95,6 +99,7 @@ def predict(
     nearest: o.Nearest = 0,
     sort_into: o.SortInto = None,
     link: o.Link = False,
+    heatmaps: o.Heatmaps = None,
     boxes: o.Boxes = None,
     box_threshold: o.BoxThreshold = BOX_THRESHOLD,
     ray: o.Ray = None,

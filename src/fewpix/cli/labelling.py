@@ -23,6 +23,7 @@ from fewpix.files import check_writable
 from fewpix.images.find import Finder
 from fewpix.images.photo import Photo
 from fewpix.output import sorting
+from fewpix.output.heatmaps import write_heatmaps
 from fewpix.output.rows import Columns, check_output, write_csv, write_rows
 from fewpix.progress import shown, track
 
@@ -39,6 +40,7 @@ class Labelling:
     nearest: int = 0
     sort_into: str | None = None
     link: bool = False
+    heatmaps: str | None = None
     boxes: str | None = None
     box_threshold: float = BOX_THRESHOLD
     ray: str | None = None
@@ -64,10 +66,12 @@ class Labelling:
             raise FewpixError("Only a MegaDetector file can be written back. End the output's name with .csv.")
         if self.output and not remote.is_address(self.output):
             (check_writable if self._writes_detections else check_output)(self.output)
-        if (self.sort_into or self.boxes) and len(local) < len(self.sources):
-            raise FewpixError("--sort-into and --boxes need local photos. Mount or download them first.")
-        if self.sort_into:
-            sorting.check_apart(self.sort_into, local)
+        if (self.sort_into or self.heatmaps or self.boxes) and len(local) < len(self.sources):
+            raise FewpixError("--sort-into, --heatmaps and --boxes need local photos. Mount or download them first.")
+        for folder in filter(None, (self.sort_into, self.heatmaps)):
+            sorting.check_apart(folder, local)
+        if self.heatmaps:
+            check_writable(Path(self.heatmaps, "a heat map"))
         if self.ray:
             require("ray", "ray")
         if not self.boxes and next(iter(self.photos()), None) is None:
@@ -86,6 +90,8 @@ class Labelling:
             rows = classifier.predict(self.photos(), top=self.top, nearest=self.nearest)
         if self.sort_into:
             rows = sorting.sort_into(rows, self.sort_into, self.link)
+        if self.heatmaps:
+            rows = write_heatmaps(rows, classifier, self.heatmaps)
         total = len(self._detections.crops) if self._detections else self._finder.count
         with shown(self.output is not None or not sys.stdout.isatty()):  # a bar would garble rows on the same screen
             self._write(self._summarised(track(rows, "Labelling", total)), classifier)

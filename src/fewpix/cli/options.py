@@ -37,6 +37,7 @@ Top = Annotated[int, Option(min=1, max=100, metavar="K", help="Give the K best c
 Nearest = Annotated[int, Option(min=0, max=100, metavar="K", help="Give the K examples that each photo is most like.")]
 SortInto = Annotated[str | None, Option(metavar="DIR", help="Copy the photos into a folder for each class.")]
 Link = Annotated[bool, Option("--link", help="With --sort-into, make links instead of copies.")]
+Heatmaps = Annotated[str | None, Option(metavar="DIR", help="Draw, over each photo, where its answer comes from.")]
 Boxes = Annotated[
     str | None, Option(metavar="FILE", help="Label the boxes of a MegaDetector or COCO file. -o x.json writes it back.")
 ]

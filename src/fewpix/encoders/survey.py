@@ -55,36 +55,49 @@ def survey(encoder: Encoder, photos: Sequence[Photo], groups: Sequence[int]) -> 
             distinct.setdefault(picture_key(photo, photo.read()), (photo, group))
         except UnreadableError:
             continue
-    key = hashlib.sha256(encoder.identity + repr((_VERSION, [(k, g) for k, (_, g) in distinct.items()])).encode())
-    if not (stored := encoder.cache.get([key.digest()]).get(key.digest())):
-        if (packed := _measure(encoder, list(distinct.values()))) is None:
-            return None
-        encoder.cache.put({key.digest(): (stored := Stored(packed, b""))})
-    spread, rarity, contrast, area = stored.features[:_FIGURES].tolist()
-    centroids = stored.features[_FIGURES:].reshape(-1, len(DEPTHS) * encoder.section.stage_widths[-1])
-    return Survey(Background(centroids, spread), rarity=rarity, contrast=contrast, subject_area=area)
-
-
-def _measure(encoder: Encoder, photos: list[tuple[Photo, int]]) -> Array | None:
-    """The survey's figures and then its centroids, as one float16 vector."""
-    outputs = track(encoder.with_patches((photo for photo, _ in photos), DEPTHS), "Background", len(photos))
+    identity = repr((_VERSION, [(picture, group) for picture, (_, group) in distinct.items()]))
+    key = hashlib.sha256(encoder.identity + identity.encode()).digest()
+    if stored := encoder.cache.get([key]).get(key):
+        return _unpack(stored.features, width=len(DEPTHS) * encoder.section.stage_widths[-1])
+    outputs = encoder.with_patches([photo for photo, _ in distinct.values()], DEPTHS)
     read = [
         (output.patches, group)
-        for output, (_, group) in zip(outputs, photos, strict=True)
+        for output, (_, group) in zip(track(outputs, "Background", len(distinct)), distinct.values(), strict=True)
         if isinstance(output, Output) and np.isfinite(output.features).all()
     ]
-    groups = np.array([group for _, group in read])
-    if len(read) < MIN_PHOTOS or len(set(groups)) < 2:
+    if len(read) < MIN_PHOTOS or len({group for _, group in read}) < 2:
         return None
+    found = survey_patches([grids for grids, _ in read], np.array([group for _, group in read]))
+    encoder.cache.put({key: Stored(packed := _pack(found), b"")})
+    return _unpack(packed, width=found.background.centroids.shape[1])  # rounded just as a cached one is
+
+
+def _pack(found: Survey) -> Array:
+    figures = [found.background.spread, found.rarity, found.contrast, found.subject_area]
+    return np.concatenate([figures, found.background.centroids.ravel()]).astype(np.float16)
+
+
+def _unpack(packed: Array, width: int) -> Survey:
+    spread, rarity, contrast, area = packed[:_FIGURES].tolist()
+    background = Background(packed[_FIGURES:].reshape(-1, width), spread)
+    return Survey(background, rarity=rarity, contrast=contrast, subject_area=area)
+
+
+def survey_patches(photos: list[tuple[Array, ...]], groups: Array) -> Survey:
+    """From each photo's patch grids at `DEPTHS`."""
     rng = np.random.default_rng(0)
-    candidates, rarities = _rarities([grids for grids, _ in read], groups, rng)
+    candidates, rarities = _rarities(photos, groups, rng)
     common = rarities <= max(np.quantile(rarities, _KEPT_SHARE), _SURELY_BACKGROUND)
     centroids = _k_means(candidates[common], rng).astype(np.float16)
     provisional = Background(centroids, spread=1.0)
-    novelty = np.stack([locate(grids, provisional).novelty for grids, _ in read])
-    contrast = np.median(np.quantile(rarities, 0.99, axis=1) / np.maximum(np.median(rarities, axis=1), 0.01))
-    figures = [max(novelty.std(), 1e-3), np.median(rarities), contrast, _subject_area(novelty)]
-    return np.concatenate([figures, centroids.ravel()]).astype(np.float16)
+    novelty = np.stack([locate(grids, provisional).novelty for grids in photos])
+    contrasts = np.quantile(rarities, 0.99, axis=1) / np.maximum(np.median(rarities, axis=1), 0.01)
+    return Survey(
+        Background(centroids, spread=max(float(novelty.std()), 1e-3)),
+        rarity=float(np.median(rarities)),
+        contrast=float(np.median(contrasts)),
+        subject_area=_subject_area(novelty),
+    )
 
 
 def _tokens(grids: Sequence[Array]) -> Array:

@@ -19,6 +19,7 @@ _SUBJECT_SHARES = (0.3, 0.5, 0.7, 0.85)
 _CLOSE_UP_SHARES = (0.0, 0.3, 0.6, 0.9)
 _PRIOR_STRENGTH = 0.1  # the penalty on a share's squared distance from its usual value, against the likelihood
 _NEAR_COPY_QUANTILE = 0.25
+_CLASSMATE_SHARE = 0.5  # of the distance to another class: distinct classmates are seldom nearer
 
 
 @dataclass(frozen=True)
@@ -99,17 +100,17 @@ def _with_classmates(labels: Array, rows: Array) -> Array:
 def without_near_copies(task: Task) -> Array:
     """The positions of examples, less those far nearer to an earlier classmate than new photos are to any example.
 
-    Without unlabelled photos, the other classes' examples stand in for them. Of a large task, a sample is taken.
+    Without unlabelled photos, the distance to other classes gives the scale. Of a large task, a sample is taken.
     """
     rows = spread_evenly(task.labels, 4 * _EVIDENCE_ROWS)
     normaliser, labels = standardising(task.layout.final, task.features), task.labels[rows]
     examples = in_chunks(normaliser, task.features[rows])
-    similarities, classmates = examples @ examples.T, labels[:, None] == labels
+    distances, classmates = 1 - examples @ examples.T, labels[:, None] == labels
     if task.unlabelled is not None and len(task.unlabelled):
-        nearest = (in_chunks(normaliser, task.unlabelled) @ examples.T).max(1)
+        nearest = 1 - (in_chunks(normaliser, task.unlabelled) @ examples.T).max(1)
     else:
-        nearest = np.where(classmates, -1, similarities).max(1)
-    copies = classmates & (similarities > np.quantile(nearest, 1 - _NEAR_COPY_QUANTILE))
+        nearest = _CLASSMATE_SHARE * np.where(classmates, 2, distances).min(1)
+    copies = classmates & (distances < np.quantile(nearest, _NEAR_COPY_QUANTILE))
     kept: list[int] = []
     for row in range(len(rows)):
         if not copies[row, kept].any():

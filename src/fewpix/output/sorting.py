@@ -19,7 +19,7 @@ def check_apart(target: StrPath, sources: Iterable[StrPath]) -> None:
     for source in sources:
         if Path(target).resolve().is_relative_to(Path(source).resolve()):
             raise FewpixError(
-                f"{target} is inside {source}, so its copies would be read again. Choose a folder outside."
+                f"{target} is inside {source}, so what is written there would be read again. Choose a folder outside."
             )
 
 

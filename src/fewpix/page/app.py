@@ -22,6 +22,7 @@ _STATIC = Path(__file__).with_name("static")
 def create_app(
     extractor: Extractor,
     *,
+    choose: bool,
     given: Classifier | None,
     examples: Labelled | None,
     roots: list[Path],
@@ -35,7 +36,7 @@ def create_app(
     for photo, name in start.pairs():
         paths[name].append(os.path.abspath(photo.path))
     project = Project(project_folder, [{"do": "label", "name": name, "paths": own} for name, own in paths.items()])
-    bench = Workbench(project, extractor, given, frozen)
+    bench = Workbench(project, extractor, choose=choose, given=given, frozen=frozen)
     page = Page(bench, roots, named)
     if project.opened and os.path.isdir(project.opened) and page.allowed(project.opened):
         bench.open(project.opened, page.allowed)

@@ -87,6 +87,7 @@ class Page:
             "examples": len(labels),
             "ready": classifier is not None,
             "accuracy": classifier and classifier.report.accuracy,
+            "looks_at": classifier and printable(classifier.looks_at),
             "notice": snapshot.notice and printable(snapshot.notice),
             "undoable": bench.project.undoable,
             "refitting": refitting,

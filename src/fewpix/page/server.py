@@ -13,6 +13,7 @@ from fewpix.classifier.classifier import load
 from fewpix.datasets.labelled import read_labelled
 from fewpix.deploy.http.access import is_loopback
 from fewpix.encoders.extractor import open_extractor
+from fewpix.encoders.table import AUTO
 from fewpix.errors import FewpixError
 from fewpix.page.app import create_app
 
@@ -44,7 +45,15 @@ def run(
     labelled = read_labelled(examples) if examples else None
     extractor = given.extractor if given else open_extractor(encoder)
     extractor.warm_up()
-    app = create_app(extractor, given=given, examples=labelled, roots=roots, project_folder=folder, token=token)
+    app = create_app(
+        extractor,
+        choose=given is None and encoder == AUTO,
+        given=given,
+        examples=labelled,
+        roots=roots,
+        project_folder=folder,
+        token=token,
+    )
     with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"

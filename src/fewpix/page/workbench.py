@@ -3,10 +3,11 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from itertools import islice
 
+from fewpix.classifier.choosing import Chooser
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import Examples, distinct, sample_size
 from fewpix.classifier.learning import fit_classifier
@@ -30,6 +31,9 @@ _REFRESH_SECONDS = 1.0
 
 @dataclass
 class Folder:
+    """`extractor` is settled before anything is added to `encoded`."""
+
+    extractor: Extractor
     path: str | None = None
     photos: list[Photo] = field(default_factory=list)
     encoded: list[Encoded] = field(default_factory=list)  # grows, in the order of `photos`
@@ -45,15 +49,22 @@ class Snapshot:
     notice: str | None = None
     taught: int = -1  # which change it reflects
     sampled_all: bool = False
+    extractor: Extractor | None = None
 
 
 class Workbench:
-    """`given` answers until something is taught, and after that too if it is `frozen` for want of its examples."""
+    """`given` answers until something is taught, and after that too if it is `frozen` for want of its examples.
 
-    def __init__(self, project: Project, extractor: Extractor, given: Classifier | None, frozen: bool) -> None:
+    With `choose`, each folder gets the extractor that suits its photos. That is settled once, without the labels, so
+    that a correction never has to encode a photo again.
+    """
+
+    def __init__(
+        self, project: Project, extractor: Extractor, *, choose: bool, given: Classifier | None, frozen: bool
+    ) -> None:
         self.project, self.extractor, self._given, self._frozen = project, extractor, given, frozen
-        self._folder, self._taught = Folder(), 0
-        self._examples: dict[str, Encoded] = {}
+        self._choose, self._folder, self._taught = choose, Folder(extractor), 0
+        self._examples: tuple[Extractor, dict[str, Encoded]] = (extractor, {})
         self._lock, self._stale = threading.Lock(), threading.Event()
         self.snapshot = Snapshot(self._folder, given)
         self._stale.set()
@@ -87,14 +98,16 @@ class Workbench:
         photos = list(islice((photo for photo in Finder(path) if allowed(photo.path)), MAX_PHOTOS + 1))
         if len(photos) > MAX_PHOTOS:
             raise FewpixError(f"The page takes at most {MAX_PHOTOS:,} photos. Open a part, or use fewpix predict.")
-        self._folder = folder = Folder(path, photos)
+        self._folder = folder = Folder(self.extractor, path, photos)
         self._stale.set()
         threading.Thread(target=self._encode, args=(folder,), daemon=True).start()
 
     def _encode(self, folder: Folder) -> None:
         shown = 0.0
         try:
-            for item in self.extractor.stream(folder.photos):
+            if self._choose:
+                folder.extractor = Chooser(self.extractor.passes[0], Labelled(), folder.photos, FitOptions()).choose()
+            for item in folder.extractor.stream(folder.photos):
                 if folder is not self._folder:
                     return
                 folder.encoded.append(item)
@@ -123,29 +136,48 @@ class Workbench:
         self, last: Snapshot, folder: Folder, taught: int, classes: list[str], labels: dict[str, str]
     ) -> Snapshot:
         encoded = folder.encoded[:]
-        whole = len(encoded) == len(folder.photos)
-        if last.classifier and (last.taught, last.sampled_all) == (taught, whole) and last.folder is folder:
+        whole, extractor = len(encoded) == len(folder.photos), folder.extractor
+        same_features = last.folder is folder and last.extractor is extractor
+        if last.classifier and same_features and (last.taught, last.sampled_all) == (taught, whole):
             classifier, rows = last.classifier, last.rows[:]
         else:
-            classifier, rows = self._fit(classes, labels, encoded), []
+            classifier, rows = self._fit(extractor, classes, labels, encoded), []
         for batch in batched(encoded[len(rows) :], 2048):
             rows += classifier.rows(batch)
         notice = "This classifier's examples are not here, so it cannot learn. Start fewpix serve with --examples."
-        return Snapshot(folder, classifier, rows, notice if self._frozen else None, taught, whole)
+        return Snapshot(
+            folder,
+            classifier,
+            rows,
+            notice=notice if self._frozen else None,
+            taught=taught,
+            sampled_all=whole,
+            extractor=extractor,
+        )
 
-    def _fit(self, classes: list[str], labels: dict[str, str], encoded: list[Encoded]) -> Classifier:
+    def _fit(
+        self, extractor: Extractor, classes: list[str], labels: dict[str, str], encoded: list[Encoded]
+    ) -> Classifier:
         if self._given and (self._frozen or not self.project.undoable):
             return self._given
-        if not self.extractor.main.weights.has_text:  # a class then waits for its first example
+        if not extractor.main.weights.has_text:  # a class then waits for its first example
             classes = [name for name in classes if name in set(labels.values())]
         if len(classes) < 2:
             raise FewpixError("Add two or more classes to begin.")
-        new = [Photo(path) for path in labels if path not in self._examples]
-        self._examples |= {item.photo.path: item for item in self.extractor.stream(new)}
         labelled = Labelled.of(((Photo(path), name) for path, name in labels.items()), classes)
-        examples = Examples.of(self.extractor, labelled, [self._examples[path] for path in labels])
+        examples = Examples.of(extractor, labelled, self._encoded_examples(extractor, labels, encoded))
         wording = self._given.wording if self._given else Wording()
         step = max(len(encoded) / sample_size(len(classes)), 1)
         sample = distinct((encoded[int(i * step)] for i in range(int(len(encoded) / step))), examples.keys)
         options = FitOptions(wording=wording, exact=True)
-        return fit_classifier(self.extractor, examples, options, unlabelled=self.extractor.stack(sample))
+        return fit_classifier(extractor, examples, options, unlabelled=extractor.stack(sample))
+
+    def _encoded_examples(self, extractor: Extractor, paths: Collection[str], encoded: list[Encoded]) -> list[Encoded]:
+        """An example from the open folder has its features already."""
+        known = self._examples[1] if self._examples[0] is extractor else {}
+        known |= {item.photo.path: item for item in encoded if item.photo.path in paths}
+        known |= {
+            item.photo.path: item for item in extractor.stream([Photo(path) for path in paths if path not in known])
+        }
+        self._examples = extractor, {path: known[path] for path in paths}
+        return list(self._examples[1].values())

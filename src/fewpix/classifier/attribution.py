@@ -1,0 +1,51 @@
+"""Where in a photo its answer comes from."""
+
+from itertools import product
+
+import numpy as np
+
+from fewpix.arrays import Array
+from fewpix.encoders.extractor import Extractor
+from fewpix.encoders.passes import SubjectPass
+from fewpix.encoders.subject import DEPTHS, locate, pooling_weights
+from fewpix.heads.head import Head
+from fewpix.images.decode import decode
+from fewpix.images.photo import Photo, UnreadableError
+
+_CELLS, _WINDOW = 5, 2  # windows of 2 × 2 cells slide over a grid of 5 × 5
+_STEPS = 4  # of the map, in each cell
+_SOFTENING = 0.5  # a power on the pooling weights, so that more than their peak shows
+
+
+def attribution(extractor: Extractor, head: Head, photo: Photo, label: int) -> Array:
+    """`(rows, columns)` over the upright photo or its box, from 0 to 1."""
+    first = extractor.passes[0]
+    heat = _pooled(first, photo) if isinstance(first, SubjectPass) else _by_windows(extractor, head, photo, label)
+    return (heat - heat.min()) / max(float(np.ptp(heat)), 1e-12)
+
+
+def _pooled(locator: SubjectPass, photo: Photo) -> Array:
+    """The weights with which the subject's features are pooled. Its close-up is cut round their peak."""
+    (output,) = locator.encoder.with_patches([photo], DEPTHS)
+    if isinstance(output, UnreadableError):
+        raise output
+    weights = pooling_weights(locate(output.patches, locator.background).novelty, locator.background)
+    return np.reshape(weights**_SOFTENING, output.patches[0].shape[:2])
+
+
+def _by_windows(extractor: Extractor, head: Head, photo: Photo, label: int) -> Array:
+    """The windows that, each seen alone, speak for the label more than the median one does."""
+    image = decode(photo.read(), extractor.main.weights.resize.decode_side * _CELLS // _WINDOW, photo.box)
+    if min(image.size) < _CELLS:
+        return np.zeros((_CELLS, _CELLS))
+    corners = list(product(range(_CELLS - _WINDOW + 1), repeat=2))
+    cell = np.tile(image.size, 2) / _CELLS
+    windows = [image.crop(tuple(cell * (left, top, left + _WINDOW, top + _WINDOW))) for top, left in corners]
+    scores = head.scores(extractor.stack(extractor.stream(Photo(photo.path, window) for window in windows)))
+    support = scores[:, label] - scores.mean(1)
+    taper = np.sin(np.pi * (np.arange(_WINDOW * _STEPS) + 0.5) / (_WINDOW * _STEPS)) ** 2
+    heat = np.zeros((_CELLS * _STEPS, _CELLS * _STEPS))
+    for (top, left), excess in zip(corners, (support - np.median(support)).clip(min=0), strict=True):
+        rows, columns = (slice(edge * _STEPS, (edge + _WINDOW) * _STEPS) for edge in (top, left))
+        heat[rows, columns] += excess * np.outer(taper, taper)
+    return heat

@@ -1,0 +1,29 @@
+"""Field photos made from the sample: a small subject somewhere on a large background that all of them share."""
+
+import numpy as np
+from PIL import Image
+
+from tests.conftest import SAMPLE
+
+SUBJECTS = ("cat", "coffee", "brick")
+SIZE, SIDE = (1200, 900), 110
+
+
+def scene(subject, number):
+    """The picture, and the middle of its subject as fractions of the frame."""
+    rng = np.random.default_rng([number, SUBJECTS.index(subject)])
+    ground = Image.open(SAMPLE / "examples/gravel/gravel1.jpg").convert("RGB").resize((SIZE[0] + 60, SIZE[1] + 60))
+    shake = rng.integers(0, 60, 2)
+    frame = ground.crop((*shake, *(shake + SIZE)))
+    sources = sorted(SAMPLE.glob(f"**/{subject}?.jpg"), key=lambda path: path.name)
+    corner = rng.integers(0, np.subtract(SIZE, SIDE))
+    frame.paste(Image.open(sources[number % len(sources)]).resize((SIDE, SIDE)), tuple(corner.tolist()))
+    return frame, (corner + SIDE / 2) / SIZE
+
+
+def fill_with_scenes(folder, numbers):
+    for subject in SUBJECTS:
+        (folder / subject).mkdir(parents=True)
+        for number in numbers:
+            scene(subject, number)[0].save(folder / subject / f"{number}.jpg", quality=90)
+    return folder
