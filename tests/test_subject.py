@@ -52,7 +52,8 @@ def test_the_subjects_features_follow_their_equation():
     tokens = np.concatenate(normed, -1).reshape(54, 24) / 24**0.5
     centroids = (0.5 * tokens[::5]).astype(np.float16)
     distances = np.linalg.norm(tokens[:, None] - centroids, axis=-1)
-    novelty, residuals = distances.min(1), tokens - centroids[distances.argmin(1)]
+    blend = np.exp(-(distances**2) / (2 * 0.03))
+    novelty, residuals = distances.min(1), tokens - blend @ centroids / blend.sum(1, keepdims=True)
     weights = np.exp(novelty / (0.4 * 0.2)) * (novelty >= np.sort(novelty)[-32])
     found = locate(grids, Background(centroids, spread=0.2))
     np.testing.assert_allclose(found.novelty, novelty, atol=1e-4)

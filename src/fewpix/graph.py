@@ -144,9 +144,6 @@ class Value(NDArrayOperatorsMixin):
         """Along the first axis."""
         return self.graph.apply("Gather", self, indices, axis=0)
 
-    def argmax(self, axis: int) -> Any:
-        return self.graph.apply("ArgMax", self, dtype=np.int64, axis=axis, keepdims=0)
-
     def top(self, count: int) -> tuple[Any, Any]:
         """The largest values along the last axis, in falling order, and their positions."""
         values, positions = self.graph.apply_for_many(2, "TopK", self, integers(count))

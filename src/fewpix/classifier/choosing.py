@@ -24,7 +24,7 @@ from fewpix.methods import auto
 from fewpix.methods.mixing import without_near_copies
 
 _SIZES = (224, 336, 448)
-_SURVEYED = {224: 48, 336: 32, 448: 32}  # photos; the cost of matching grows with their patches
+_SURVEYED = 48  # photos
 _ENOUGH_UNLABELLED = 16  # to learn the background from them alone
 _LARGE_SUBJECT = 0.25  # of the frame: such a subject has patches enough at the smallest size
 _CLOSE_UP_SIDE = 672  # pixels on a photo's long side, from which a crop shows much that the whole frame does not
@@ -68,7 +68,7 @@ class Chooser:
 
     def _for_subject(self, small: Encoder, found: Survey) -> Extractor:
         locator = SubjectPass(small, background=found.background)
-        side = _typical_long_side(_evenly_spaced(self.surveyed(small)[0], _MEASURED_PHOTOS))
+        side = _typical_long_side(_evenly_spaced(self.surveyed()[0], _MEASURED_PHOTOS))
         size = next((size for size in _SIZES if size >= side), _SIZES[-1])
         plain = Extractor((locator, self.main))
         if size == _SIZES[0] or found.subject_area > _LARGE_SUBJECT or self._try(plain).solved:
@@ -82,16 +82,15 @@ class Chooser:
         return Extractor((locator, self.main))
 
     def survey(self, encoder: Encoder) -> Survey | None:
-        return survey(encoder, *self.surveyed(encoder))
+        return survey(encoder, *self.surveyed())
 
-    def surveyed(self, encoder: Encoder) -> tuple[list[Photo], list[int]]:
+    def surveyed(self) -> tuple[list[Photo], list[int]]:
         """Photos with their groups. Where the folder alone will do, new examples leave its cached features good."""
-        count = _SURVEYED[encoder.weights.resize.width]
-        photos = _evenly_spaced(self.sample, count)
+        photos = _evenly_spaced(self.sample, _SURVEYED)
         groups = [-1 - position for position in range(len(photos))]
         if len(self.sample) >= _ENOUGH_UNLABELLED:
             return photos, groups
-        examples = self._some_examples(count - len(photos))
+        examples = self._some_examples(_SURVEYED - len(photos))
         return photos + examples.photos, groups + examples.labels
 
     def _some_examples(self, count: int) -> Labelled:
@@ -102,7 +101,7 @@ class Chooser:
             return _NO_EVIDENCE
         many = len(self.examples.photos) > _JUDGED_EXAMPLES
         found = encode_examples(extractor, self._some_examples(_JUDGED_EXAMPLES) if many else self.examples)
-        others = _evenly_spaced(self.sample, _SURVEYED[_SIZES[-1]])
+        others = _evenly_spaced(self.sample, _SURVEYED)
         task = build_task(extractor, found.labelled, found.features, self.options, text=self.text)
         task = replace(task, unlabelled=encode_unlabelled(extractor, others, found))
         learner, rows = auto.Learner(task, auto.CONSTANTS), without_near_copies(task)

@@ -16,6 +16,7 @@ from fewpix.trees import fingerprint
 DEPTHS = (1 / 3, 2 / 3, 1)  # early layers tell fine defects apart, and late ones animals
 _POOLED_PATCHES = 32
 _POOLING_TEMPERATURE = 0.4  # in deviations of the patches' novelty
+_BLEND_TEMPERATURE = 0.03
 _BOX_WINDOW = 0.15  # of the frame: novelty further than this from the peak is likely something else
 _CROP_REACH = 2.0  # in deviations of the subject's position; an even blob reaches √3
 
@@ -48,12 +49,13 @@ def patch_tokens(layers: Sequence[Any]) -> Any:
 
 def find_subject(tokens: Any, grid: tuple[int, int], background: Background) -> Subject:
     """`tokens` is a graph value, `(1, rows × columns, width)`."""
-    graph, centroids = tokens.graph, background.centroids.astype(np.float32)
-    closeness = tokens[0] @ centroids.T - (centroids * centroids).sum(1) / 2
-    residuals = tokens[0] - graph.constant(centroids).take(closeness.argmax(1))
-    novelty = np.sqrt((residuals * residuals).sum(1))
+    patches, centroids = tokens[0], background.centroids.astype(np.float32)
+    closeness = patches @ centroids.T - (centroids * centroids).sum(1) / 2  # (1 − distance²) / 2
+    novelty = np.sqrt((1 - 2 * closeness.max(1)).clip(min=1e-8))
     highest, places = novelty.top(min(_POOLED_PATCHES, grid[0] * grid[1]))
-    features = pooling_weights(highest, background)[None] @ residuals.take(places)
+    # A blend of the nearest centroids is steadier than the nearest alone.
+    residuals = patches.take(places) - softmax(closeness.take(places) / _BLEND_TEMPERATURE) @ centroids
+    features = pooling_weights(highest, background)[None] @ residuals
     return Subject(features * centroids.shape[1] ** 0.5, _box(novelty, places[0], grid)[None], novelty[None])
 
 

@@ -20,7 +20,7 @@ from fewpix.images.photo import Photo, UnreadableError, picture_key
 from fewpix.progress import track
 
 MIN_PHOTOS = 6
-_VERSION = 1  # raise it with any change to what a survey finds
+_VERSION = 2  # raise it with any change to what a survey finds
 _CANDIDATES = 4096  # patches, drawn evenly from the photos
 _MATCHED_SHARE = 0.2  # of the other photos, so that each of several cameras' backgrounds counts
 _KEPT_SHARE = 0.82  # of the candidates, the commonest first

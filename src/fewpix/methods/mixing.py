@@ -13,7 +13,7 @@ from fewpix.methods.task import Task
 
 _EVIDENCE_ROWS = 640
 _LEAST_ROWS = 4
-_RANDOM_AGREEMENT = 0.08
+_RANDOM_AGREEMENT = 0.25
 _FINAL_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
 _SUBJECT_SHARES = (0.3, 0.5, 0.7, 0.85)
 _CLOSE_UP_SHARES = (0.0, 0.3, 0.6, 0.9)
@@ -52,7 +52,7 @@ def _scaled(weights: list[tuple[slice, float]], factor: float) -> list[tuple[sli
 def usual_shares(layout: Layout, agreement: float, names_prefer_close_up: bool, subject_share: float) -> Shares:
     """What stands where the examples cannot tell. Names that work suggest meaning, and a text encoder's features."""
     shares = Shares(
-        final=0.35 + 0.5 * agreement**2 if agreement > _RANDOM_AGREEMENT else 0.6, without_text=(1 - agreement**2) / 2
+        final=0.15 + 0.7 * agreement**2 if agreement > _RANDOM_AGREEMENT else 0.6, without_text=(1 - agreement**2) / 2
     )
     if any(section.subject for section in layout.sections):
         shares = replace(shares, subject=subject_share)
