@@ -44,7 +44,7 @@ def with_each_survey(data):
     encoder, section = extractor.passes[0].encoder, extractor.layout.sections[0]
     photos, count = data.photos + data.test_photos, len(data.photos)
     grids = [output.patches for output in encoder.with_patches(photos, subject.DEPTHS)]
-    surveyed = [grids[count + data.test_photos.index(photo)] for photo in chooser.surveyed()[0]]
+    surveyed = [grids[count + data.test_photos.index(photo)] for photo in chooser.survey(encoder)[0]]
     features = extractor.images(photos)
     for change in SURVEY:
         with mock.patch.object(*change):

@@ -17,7 +17,7 @@ from tests.serving import serving
 
 def over_http(classifier, paths, clients):
     home = Path(classifier).parent
-    with cold_cache(False), serving(classifier, cwd=home) as client, ThreadPoolExecutor(clients) as pool:
+    with cold_cache(), serving(classifier, cwd=home) as client, ThreadPoolExecutor(clients) as pool:
         replies = pool.map(lambda path: client.post("predict", files={"file": Path(path).read_bytes()}), paths)
         return seconds(lambda: [reply.raise_for_status() for reply in replies]), None
 
@@ -57,13 +57,13 @@ def run(sets, draws):
         classifier = fewpix.fit(examples, unlabelled=seen, templates=data.templates)
         classifier.save(saved)
         note("`--help`", 0, command("--help"))
-        with cold_cache(False):
+        with cold_cache():
             note("`predict`, one photo", 1, command("predict", saved, unseen[0]))
             note(f"`predict`, {len(unseen):,} photos", len(unseen), command("predict", saved, folder, "-o", output))
             note("The same, cached", len(unseen), command("predict", saved, folder, "-o", output))
             list(classifier.predict(unseen[0]))
             note("The same, cached, in Python", len(unseen), (seconds(lambda: list(classifier.predict(folder))), None))
-        with cold_cache(False):
+        with cold_cache():
             note(
                 "`predict --ray`, two workers",
                 len(unseen),
@@ -78,7 +78,7 @@ def run(sets, draws):
             note(f"The page: a correction, {count:,} photos", 0, (refit, None))
         note("The page: a screenful of those", 0, (listing, None))
         some = unseen[::2]
-        with cold_cache(False):
+        with cold_cache():
             arguments = (copied(some, f"{scratch}/some"), "--examples", f"{scratch}/examples", "-o", output)
             note(
                 f"`label`, {len(some):,} photos and {len(examples.photos)} examples",

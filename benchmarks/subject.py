@@ -30,7 +30,7 @@ def choice(classifier):
 
 def choices(data, draws):
     chooser = Chooser(data.extractor.passes[0], data.examples([]), data.test_photos, FitOptions())
-    found = chooser.survey(open_encoder(SUBJECT_ENCODER))
+    found = chooser.survey(open_encoder(SUBJECT_ENCODER))[2]
     made = [Counter(choice(default_label(data, data.draw(k, seed), seed)[0]) for seed in range(draws)) for k in SHOTS]
     return [
         f"`{data.name}`",

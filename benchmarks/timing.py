@@ -13,7 +13,6 @@ from unittest import mock
 import numpy as np
 from PIL import Image
 
-from fewpix.encoders.encoder import open_encoder
 from fewpix.files import cache_folder
 
 _MEASURED = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
@@ -27,14 +26,13 @@ def seconds(action):
 
 
 @contextmanager
-def cold_cache(warm_up=True):
-    """No features, but the converted encoder."""
+def cold_cache(warm_up=None):
+    """No features, but the converted encoders. Those of the classifier `warm_up` are compiled too."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "encoders").symlink_to(cache_folder() / "encoders")
         with mock.patch.dict(os.environ, FEWPIX_CACHE=folder):
             if warm_up:
-                for int8 in (False, True):
-                    open_encoder(int8=int8).warm_up()
+                warm_up.extractor.warm_up()
             yield
 
 

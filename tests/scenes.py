@@ -9,12 +9,17 @@ SUBJECTS = ("cat", "coffee", "brick")
 SIZE, SIDE = (1200, 900), 110
 
 
+def ground(rng):
+    """The background, from a camera that shakes a little."""
+    whole = Image.open(SAMPLE / "examples/gravel/gravel1.jpg").convert("RGB").resize((SIZE[0] + 60, SIZE[1] + 60))
+    shake = rng.integers(0, 60, 2)
+    return whole.crop((*shake, *(shake + SIZE)))
+
+
 def scene(subject, number):
     """The picture, and the middle of its subject as fractions of the frame."""
     rng = np.random.default_rng([number, SUBJECTS.index(subject)])
-    ground = Image.open(SAMPLE / "examples/gravel/gravel1.jpg").convert("RGB").resize((SIZE[0] + 60, SIZE[1] + 60))
-    shake = rng.integers(0, 60, 2)
-    frame = ground.crop((*shake, *(shake + SIZE)))
+    frame = ground(rng)
     sources = sorted(SAMPLE.glob(f"**/{subject}?.jpg"), key=lambda path: path.name)
     corner = rng.integers(0, np.subtract(SIZE, SIDE))
     frame.paste(Image.open(sources[number % len(sources)]).resize((SIDE, SIDE)), tuple(corner.tolist()))

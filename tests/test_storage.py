@@ -14,19 +14,27 @@ from fewpix.classifier.storage import schema
 from fewpix.classifier.storage.fields import Record
 from fewpix.images.photo import Photo
 from tests.conftest import ROOT, SAMPLE
+from tests.scenes import SUBJECTS, scene
 
 STORED = ROOT / "tests/stored"
 
 
-@pytest.mark.parametrize("version", [1])
-def test_a_stored_file_of_each_format_gives_the_same_labels(version):
-    stored = fewpix.load(STORED / f"format{version}.fewpix")
-    expected = json.loads((STORED / f"format{version}.json").read_text())
+def test_a_format_1_file_gives_the_same_labels():
+    stored = fewpix.load(STORED / "format1.fewpix")
+    expected = json.loads((STORED / "format1.json").read_text())
     rows = list(stored.predict(SAMPLE / "photos" / name for name in expected))
     assert [row.label for row in rows] == [label for label, _ in expected.values()]
     assert [row.confidence for row in rows] == pytest.approx([share for _, share in expected.values()], abs=0.05)
     assert stored.model.exits
     assert stored.report.counts == [2, 2]
+
+
+def test_a_format_2_file_gives_the_same_labels():
+    stored = fewpix.load(STORED / "format2.fewpix")
+    assert "close-up" in stored.looks_at
+    rows = list(stored.predict(scene(subject, 3)[0] for subject in SUBJECTS))
+    assert [row.label for row in rows] == list(SUBJECTS)
+    assert min(row.confidence for row in rows) > 0.9
 
 
 @pytest.mark.parametrize("kind", ["exits", "names", "lamp", "adapter", "one-stage"])

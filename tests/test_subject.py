@@ -12,6 +12,9 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 import fewpix
+from fewpix.classifier.choosing import Chooser
+from fewpix.classifier.tasks import FitOptions
+from fewpix.datasets.labelled import read_labelled
 from fewpix.deploy.cluster import predict_on_ray
 from fewpix.encoders.backends.openvino import OpenVinoBackend
 from fewpix.encoders.encoder import open_encoder
@@ -23,7 +26,7 @@ from fewpix.images.photo import Box, Photo
 from fewpix.page.project import Project
 from fewpix.page.workbench import Workbench
 from tests.conftest import SAMPLE, use_cache
-from tests.scenes import SIDE, SIZE, SUBJECTS, fill_with_scenes, scene
+from tests.scenes import SIDE, SIZE, SUBJECTS, fill_with_scenes, ground, scene
 from tests.serving import serving
 
 
@@ -99,6 +102,15 @@ def test_examples_from_one_burst_with_names_that_say_nothing(field):
     assert taught.evaluate({str(n): field / "photos" / name for n, name in enumerate(SUBJECTS)}).accuracy > 0.85
 
 
+@pytest.mark.parametrize("folder", ["copies", "a burst"])
+def test_a_folder_of_one_scene_leaves_the_background_to_the_examples(field, folder):
+    frame = np.asarray(scene("cat", 9)[0])
+    photos = [(frame * (1 - 0.004 * n * (folder == "a burst"))).astype(np.uint8) for n in range(16)]
+    chooser = Chooser(None, read_labelled(field / "examples"), list(Finder(photos)), FitOptions())
+    surveyed, _, found = chooser.survey(open_encoder("dinov2-s14"))
+    assert (len(surveyed), found.shares_background) == (7, True)
+
+
 def test_photos_that_share_no_background_pay_for_none():
     assert fewpix.fit(SAMPLE / "examples", unlabelled=SAMPLE / "photos").looks_at == "whole photos (siglip2-b16)"
     assert fewpix.fit(classes="cat,dog").looks_at == "whole photos (siglip2-b16)"
@@ -144,14 +156,19 @@ def test_heat_maps_are_drawn_for_equal_names_and_never_among_the_photos(cli, fit
     paths = [field / "photos" / subject / "4.jpg" for subject in SUBJECTS[:2]]
     (broken := tmp_path / "broken.jpg").touch()
     assert len(cli("predict", field / "a.fewpix", *paths, broken, "--heatmaps", tmp_path / "maps").rows) == 3
-    peaks = []
-    for path in (tmp_path / "maps").iterdir():
-        red, green, blue = np.asarray(Image.open(path), float)[:576].transpose(2, 0, 1)
-        peaks.append(peak(red + green - 2 * blue).tolist())
-    expected = sorted(scene(subject, 4)[1].tolist() for subject in SUBJECTS[:2])
-    np.testing.assert_allclose(sorted(peaks), expected, atol=SIDE / SIZE[1])
+    for subject in SUBJECTS[:2]:
+        (path,) = (tmp_path / "maps" / subject).iterdir()
+        red, green, blue = np.asarray(Image.open(path), float).transpose(2, 0, 1)
+        np.testing.assert_allclose(peak(red + green - 2 * blue), scene(subject, 4)[1], atol=SIDE / SIZE[1])
+    (tmp_path / "maps/cat").rename(tmp_path / "maps/stale")
+    cli("predict", field / "a.fewpix", *paths, "--heatmaps", tmp_path / "maps")
+    assert sorted(path.parent.name for path in tmp_path.glob("maps/*/*")) == ["cat", "coffee"]
     inside = cli("predict", field / "a.fewpix", field / "photos", "--heatmaps", field / "photos/maps", code=1)
     assert "would be read again" in inside.err
+
+
+def test_a_frame_where_nothing_stands_out_has_a_faint_map(fitted):
+    assert fitted.heatmap(ground(np.random.default_rng(99))).max() < 0.5 < fitted.heatmap(scene("cat", 3)[0]).max()
 
 
 def test_without_a_background_the_heat_map_follows_the_label():
@@ -185,18 +202,33 @@ def test_the_api_and_ray_give_the_same_rows(fitted, field):
     ]
 
 
+def all_rows(bench):
+    deadline = time.monotonic() + 120
+    while len(bench.snapshot.rows) < 18:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return bench.snapshot.rows
+
+
 def test_the_page_finds_the_subject_and_a_correction_encodes_nothing(fitted, field, tmp_path, monkeypatch):
     folder = shutil.copytree(field / "photos", tmp_path / "photos")
     start = [{"do": "label", "name": name, "paths": [str(field / "examples" / name / "0.jpg")]} for name in SUBJECTS]
     bench = Workbench(Project(tmp_path / "project", start), open_extractor(), choose=True, given=None, frozen=False)
     bench.open(str(folder), lambda path: True)
-    deadline = time.monotonic() + 120
-    while len(bench.snapshot.rows) < 18 and time.monotonic() < deadline:
-        time.sleep(0.05)
+    assert np.mean([row.label == Path(row.path).parent.name for row in all_rows(bench)]) > 0.85
     assert bench.classifier().looks_at == fitted.looks_at
-    assert np.mean([row.label == Path(row.path).parent.name for row in bench.snapshot.rows]) > 0.85
 
     shutil.rmtree(folder)
     monkeypatch.delattr(OpenVinoBackend, "images")
     bench.record({"do": "label", "name": "cat", "paths": [str(folder / "cat/2.jpg")]})
     assert bench.classifier().report.counts == [2, 1, 1]
+
+
+def test_the_page_starts_from_its_examples_background_and_shows_a_failure(field, tmp_path, monkeypatch):
+    paths = {name: list(map(str, (field / "examples" / name).iterdir())) for name in SUBJECTS}
+    start = [{"do": "label", "name": name, "paths": own} for name, own in paths.items()]
+    bench = Workbench(Project(tmp_path, start), open_extractor(), choose=True, given=None, frozen=False)
+    assert "shared background" in bench.classifier().looks_at
+    monkeypatch.delattr(Chooser, "survey")
+    bench.open(str(field / "photos"), lambda path: True)
+    assert all("survey" in row.error for row in all_rows(bench))

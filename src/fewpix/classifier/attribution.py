@@ -7,7 +7,7 @@ import numpy as np
 from fewpix.arrays import Array
 from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.passes import SubjectPass
-from fewpix.encoders.subject import DEPTHS, locate, pooling_weights
+from fewpix.encoders.subject import DEPTHS, locate, pooling_weights, prominence
 from fewpix.heads.head import Head
 from fewpix.images.decode import decode
 from fewpix.images.photo import Photo, UnreadableError
@@ -20,17 +20,18 @@ _SOFTENING = 0.5  # a power on the pooling weights, so that more than their peak
 def attribution(extractor: Extractor, head: Head, photo: Photo, label: int) -> Array:
     """`(rows, columns)` over the upright photo or its box, from 0 to 1."""
     first = extractor.passes[0]
-    heat = _pooled(first, photo) if isinstance(first, SubjectPass) else _by_windows(extractor, head, photo, label)
-    return (heat - heat.min()) / max(float(np.ptp(heat)), 1e-12)
+    return _pooled(first, photo) if isinstance(first, SubjectPass) else _by_windows(extractor, head, photo, label)
 
 
 def _pooled(locator: SubjectPass, photo: Photo) -> Array:
-    """The weights with which the subject's features are pooled. Its close-up is cut round their peak."""
+    """The weights with which the subject's features are pooled. They fade where nothing stands out."""
     (output,) = locator.encoder.with_patches([photo], DEPTHS)
     if isinstance(output, UnreadableError):
         raise output
-    weights = pooling_weights(locate(output.patches, locator.background).novelty, locator.background)
-    return np.reshape(weights**_SOFTENING, output.patches[0].shape[:2])
+    novelty = locate(output.patches, locator.background).novelty
+    weights = pooling_weights(novelty, locator.background) ** _SOFTENING
+    strength = min(prominence(novelty) / locator.background.full_prominence, 1) ** 2
+    return np.reshape(strength * weights / weights.max(), output.patches[0].shape[:2])
 
 
 def _by_windows(extractor: Extractor, head: Head, photo: Photo, label: int) -> Array:
@@ -48,4 +49,4 @@ def _by_windows(extractor: Extractor, head: Head, photo: Photo, label: int) -> A
     for (top, left), excess in zip(corners, (support - np.median(support)).clip(min=0), strict=True):
         rows, columns = (slice(edge * _STEPS, (edge + _WINDOW) * _STEPS) for edge in (top, left))
         heat[rows, columns] += excess * np.outer(taper, taper)
-    return heat
+    return heat / max(heat.max(), 1e-12)

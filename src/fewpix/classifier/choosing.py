@@ -59,39 +59,42 @@ class Chooser:
     def choose(self) -> Extractor:
         """The small encoder goes first, so that a photo which exits early spares the large one."""
         small = open_encoder(SUBJECT_ENCODER)
-        found = self.survey(small)
-        if found is not None and found.shares_background:
-            return self._for_subject(small, found)
-        alone = Extractor((self.main,))
-        trial = self._try(alone)
-        return alone if trial.solved or trial.agreement > _GOOD_AGREEMENT else Extractor((Pass(small), self.main))
+        photos, groups, found = self.survey(small)
+        if found is None or not found.shares_background:
+            alone = Extractor((self.main,))
+            trial = self._try(alone)
+            return alone if trial.solved or trial.agreement > _GOOD_AGREEMENT else Extractor((Pass(small), self.main))
 
-    def _for_subject(self, small: Encoder, found: Survey) -> Extractor:
         locator = SubjectPass(small, background=found.background)
-        side = _typical_long_side(_evenly_spaced(self.surveyed()[0], _MEASURED_PHOTOS))
+        side = _typical_long_side(_evenly_spaced(photos, _MEASURED_PHOTOS))
         size = next((size for size in _SIZES if size >= side), _SIZES[-1])
-        plain = Extractor((locator, self.main))
-        if size == _SIZES[0] or found.subject_area > _LARGE_SUBJECT or self._try(plain).solved:
-            return plain
-        larger = open_encoder(SUBJECT_ENCODER, size=size)
-        if finer := self.survey(larger):
-            locator = SubjectPass(larger, background=finer.background)
-        closer = Extractor((locator, self.main, CloseUpPass(self.main.encoder, locator=locator)))
-        if side >= _CLOSE_UP_SIDE and self._try(closer).uses_close_up:
-            return closer
-        return Extractor((locator, self.main))
+        if size > _SIZES[0] and found.subject_area <= _LARGE_SUBJECT and not self._try(self._with(locator)).solved:
+            larger = open_encoder(SUBJECT_ENCODER, size=size)
+            if finer := survey(larger, photos, groups):
+                locator = SubjectPass(larger, background=finer.background)
+            closer = self._with(locator, CloseUpPass(self.main.encoder, locator=locator))
+            if side >= _CLOSE_UP_SIDE and self._try(closer).uses_close_up:
+                return closer
+        return self._with(locator)
 
-    def survey(self, encoder: Encoder) -> Survey | None:
-        return survey(encoder, *self.surveyed())
+    def _with(self, locator: SubjectPass, *later: Pass) -> Extractor:
+        return Extractor((locator, self.main, *later))
 
-    def surveyed(self) -> tuple[list[Photo], list[int]]:
-        """Photos with their groups. Where the folder alone will do, new examples leave its cached features good."""
+    def survey(self, encoder: Encoder) -> tuple[list[Photo], list[int], Survey | None]:
+        """The photos surveyed, their groups, and what was found.
+
+        Where the folder alone will do, new examples leave its cached features good.
+        """
         photos = _evenly_spaced(self.sample, _SURVEYED)
         groups = [-1 - position for position in range(len(photos))]
-        if len(self.sample) >= _ENOUGH_UNLABELLED:
-            return photos, groups
+        if len(photos) >= _ENOUGH_UNLABELLED:
+            found = survey(encoder, photos, groups)
+            if (found is not None and not found.is_one_scene) or not self.examples.photos:
+                return photos, groups, found
+            photos, groups = photos[:1], groups[:1]
         examples = self._some_examples(_SURVEYED - len(photos))
-        return photos + examples.photos, groups + examples.labels
+        photos, groups = photos + examples.photos, groups + examples.labels
+        return photos, groups, survey(encoder, photos, groups)
 
     def _some_examples(self, count: int) -> Labelled:
         return self.examples.take(spread_evenly(np.array(self.examples.labels, int), count).tolist())

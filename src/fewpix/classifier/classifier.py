@@ -85,7 +85,10 @@ class Classifier:
         return np.concatenate(parts)
 
     def heatmap(self, photo: Source, label: str | None = None) -> Array:
-        """Where one photo's answer comes from: `(rows, columns)` over the upright photo, from 0 to 1."""
+        """Where one photo's answer comes from: `(rows, columns)` over the upright photo, from 0 to 1.
+
+        A classifier that finds the subject judges every `label` by that same place.
+        """
         found = list(islice(Finder(photo), 2))
         if len(found) != 1:
             raise FewpixError("A heat map is of one photo. Give a file, an image, an array or bytes.")

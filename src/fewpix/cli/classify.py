@@ -45,8 +45,8 @@ def label(
 
     o.refuse_overwriting([output, save], [examples, classes, descriptions, boxes, *photos])
     job = Labelling.from_options(context.params)
-    if heatmaps and examples:
-        check_apart(heatmaps, [examples])
+    if heatmaps:
+        check_apart(heatmaps, filter(None, (examples, unlabelled, synthetic)))
     job.run(_fit_and_save(context.params | {"unlabelled": unlabelled or job.photos()}, save))
 
 

@@ -25,6 +25,7 @@ _CROP_REACH = 2.0  # in deviations of the subject's position; an even blob reach
 class Background:
     centroids: Array  # float16, (centroids, width of a patch token)
     spread: float  # the deviation of a patch's distance to its nearest centroid
+    full_prominence: float = 1.0  # that of a photo in which something clearly stands out
 
     @cached_property
     def fingerprint(self) -> bytes:
@@ -61,6 +62,11 @@ def find_subject(tokens: Any, grid: tuple[int, int], background: Background) -> 
 
 def pooling_weights(novelty: Any, background: Background) -> Any:
     return softmax(novelty / (_POOLING_TEMPERATURE * background.spread))
+
+
+def prominence(novelty: Array) -> Array:
+    """By how much a photo's most novel patch tops its median one."""
+    return np.asarray(novelty.max(-1) - np.median(novelty, -1))
 
 
 def above_half_peak(novelty: Any) -> Any:

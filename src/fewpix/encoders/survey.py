@@ -15,12 +15,12 @@ from fewpix.arrays import Array
 from fewpix.encoders.backends import Output
 from fewpix.encoders.cache import Stored
 from fewpix.encoders.encoder import Encoder
-from fewpix.encoders.subject import DEPTHS, Background, above_half_peak, locate, patch_tokens
+from fewpix.encoders.subject import DEPTHS, Background, above_half_peak, locate, patch_tokens, prominence
 from fewpix.images.photo import Photo, UnreadableError, picture_key
 from fewpix.progress import track
 
 MIN_PHOTOS = 6
-_VERSION = 2  # raise it with any change to what a survey finds
+_VERSION = 3  # raise it with any change to what a survey finds
 _CANDIDATES = 4096  # patches, drawn evenly from the photos
 _MATCHED_SHARE = 0.2  # of the other photos, so that each of several cameras' backgrounds counts
 _KEPT_SHARE = 0.82  # of the candidates, the commonest first
@@ -29,7 +29,9 @@ _CENTROIDS = 256
 # Photos of varied scenes have a rarity of 0.38 or more, and textures that fill the frame a contrast near 1.2.
 _MOST_RARITY = 0.34
 _LEAST_CONTRAST = 1.28
-_FIGURES = 4
+_LEAST_RARITY = 0.01  # below it, differences are noise
+_ONE_SCENE = 0.08
+_FIGURES = 5
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ class Survey:
     rarity: float  # the median patch's cosine distance to its match in the other photos
     contrast: float  # how many times rarer than its median patch a typical photo's rarest are
     subject_area: float  # the typical share of the frame that stands out, in the photos where something does
+
+    @property
+    def is_one_scene(self) -> bool:
+        """Whether even a typical photo's rarest patches recur, as in one burst, so that nothing can stand out."""
+        return self.contrast * max(self.rarity, _LEAST_RARITY) < _ONE_SCENE
 
     @property
     def shares_background(self) -> bool:
@@ -55,6 +62,8 @@ def survey(encoder: Encoder, photos: Sequence[Photo], groups: Sequence[int]) -> 
             distinct.setdefault(picture_key(photo, photo.read()), (photo, group))
         except UnreadableError:
             continue
+    if len(distinct) < MIN_PHOTOS:
+        return None
     identity = repr((_VERSION, [(picture, group) for picture, (_, group) in distinct.items()]))
     key = hashlib.sha256(encoder.identity + identity.encode()).digest()
     if stored := encoder.cache.get([key]).get(key):
@@ -73,13 +82,19 @@ def survey(encoder: Encoder, photos: Sequence[Photo], groups: Sequence[int]) -> 
 
 
 def _pack(found: Survey) -> Array:
-    figures = [found.background.spread, found.rarity, found.contrast, found.subject_area]
+    figures = [
+        found.background.spread,
+        found.background.full_prominence,
+        found.rarity,
+        found.contrast,
+        found.subject_area,
+    ]
     return np.concatenate([figures, found.background.centroids.ravel()]).astype(np.float16)
 
 
 def _unpack(packed: Array, width: int) -> Survey:
-    spread, rarity, contrast, area = packed[:_FIGURES].tolist()
-    background = Background(packed[_FIGURES:].reshape(-1, width), spread)
+    spread, full_prominence, rarity, contrast, area = packed[:_FIGURES].tolist()
+    background = Background(packed[_FIGURES:].reshape(-1, width), spread, full_prominence)
     return Survey(background, rarity=rarity, contrast=contrast, subject_area=area)
 
 
@@ -91,9 +106,10 @@ def survey_patches(photos: list[tuple[Array, ...]], groups: Array) -> Survey:
     centroids = _k_means(candidates[common], rng).astype(np.float16)
     provisional = Background(centroids, spread=1.0)
     novelty = np.stack([locate(grids, provisional).novelty for grids in photos])
-    contrasts = np.quantile(rarities, 0.99, axis=1) / np.maximum(np.median(rarities, axis=1), 0.01)
+    spread, full_prominence = float(novelty.std()), float(np.quantile(prominence(novelty), 0.9))
+    contrasts = np.quantile(rarities, 0.99, axis=1) / np.maximum(np.median(rarities, axis=1), _LEAST_RARITY)
     return Survey(
-        Background(centroids, spread=max(float(novelty.std()), 1e-3)),
+        Background(centroids, spread=max(spread, 1e-3), full_prominence=max(full_prominence, 1e-3)),
         rarity=float(np.median(rarities)),
         contrast=float(np.median(contrasts)),
         subject_area=_subject_area(novelty),

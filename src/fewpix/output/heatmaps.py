@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageOps
 
 from fewpix.arrays import Array
 from fewpix.classifier.classifier import Classifier
@@ -16,28 +16,32 @@ from fewpix.classifier.rows import Row
 from fewpix.files import StrPath, write_bytes
 from fewpix.images.decode import decode
 from fewpix.images.photo import Photo, UnreadableError
+from fewpix.output.sorting import folder_name
 from fewpix.parallel import cores, thread_map
 
 log = logging.getLogger(__name__)
 
 _SIDE = 768
 _OPACITY = 0.55  # at the peak, which leaves the subject visible
-_CAPTION_HEIGHT = 30
 
 
 def write_heatmaps(rows: Iterable[Row], classifier: Classifier, folder: StrPath) -> Iterator[Row]:
-    """Pass rows on, drawing a JPEG for each labelled one on the way."""
+    """Pass rows on, drawing a JPEG for each labelled one on the way, in a folder for its class."""
+    earlier = [path for path in Path(folder).glob("*") if path.is_dir()]
 
     def draw(row: Row) -> Row:
-        if row.label is not None:
-            photo = Photo(row.path, box=row.box)
-            try:
-                picture = _overlay(decode(photo.read(), _SIDE, row.box), classifier.heatmap(photo, row.label))
-            except UnreadableError as error:
-                log.warning("No heat map for %s: %s.", ascii(row.path), error)
-            else:
-                _caption(picture, row).save(buffer := io.BytesIO(), "JPEG", quality=88)
-                write_bytes(Path(folder, _file_name(row)), buffer.getvalue())
+        if row.label is None:
+            return row
+        photo, buffer = Photo(row.path, box=row.box), io.BytesIO()
+        try:
+            picture = _overlay(decode(photo.read(), _SIDE, row.box), classifier.heatmap(photo, row.label))
+        except UnreadableError as error:
+            log.warning("No heat map for %s: %s.", ascii(row.path), error)
+            return row
+        picture.save(buffer, "JPEG", quality=88)
+        for other in earlier:  # its map from a run that gave it another label
+            (other / _file_name(row)).unlink(missing_ok=True)
+        write_bytes(Path(folder, folder_name(row), _file_name(row)), buffer.getvalue())
         return row
 
     return thread_map(draw, rows, cores() + 1, 2 * cores() + 2)
@@ -55,11 +59,3 @@ def _overlay(image: Image.Image, heat: Array) -> Image.Image:
     levels = Image.fromarray(np.rint(255 * heat).astype(np.uint8)).resize(picture.size, Image.Resampling.BICUBIC)
     colours = ImageOps.colorize(levels, black="#7a00a8", mid="#ff2a00", white="#fff200")
     return Image.composite(colours, picture, levels.point(lambda level: round(_OPACITY * min(2 * level, 255))))
-
-
-def _caption(picture: Image.Image, row: Row) -> Image.Image:
-    """Below the picture, so that nothing of it is hidden."""
-    framed = ImageOps.expand(picture, (0, 0, 0, _CAPTION_HEIGHT), fill="black")
-    text = f"{row.label}, {row.confidence:.0%}{', unknown' if row.unknown else ''}"
-    ImageDraw.Draw(framed).text((6, picture.height + 4), text, fill="white", font_size=18)
-    return framed

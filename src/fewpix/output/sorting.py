@@ -23,11 +23,15 @@ def check_apart(target: StrPath, sources: Iterable[StrPath]) -> None:
             )
 
 
+def folder_name(row: Row) -> str:
+    return UNKNOWN_FOLDER if row.unknown or row.label is None else file_name(row.label)
+
+
 def sort_into(rows: Iterable[Row], target: StrPath, link: bool = False) -> Iterator[Row]:
     """Pass rows on, filing each photo on the way. A photo that an earlier run filed is left as it is."""
     for row in rows:
         if row.label is not None:
-            folder = Path(target, UNKNOWN_FOLDER if row.unknown else file_name(row.label))
+            folder = Path(target, folder_name(row))
             folder.mkdir(parents=True, exist_ok=True)
             _file(Path(row.path), folder, link)
         yield row

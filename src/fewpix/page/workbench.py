@@ -63,7 +63,8 @@ class Workbench:
         self, project: Project, extractor: Extractor, *, choose: bool, given: Classifier | None, frozen: bool
     ) -> None:
         self.project, self.extractor, self._given, self._frozen = project, extractor, given, frozen
-        self._choose, self._folder, self._taught = choose, Folder(extractor), 0
+        self._choose, self._choosing = choose, threading.Lock()
+        self._folder, self._taught = Folder(self._suited_to([]) if project.labels else extractor), 0
         self._examples: tuple[Extractor, dict[str, Encoded]] = (extractor, {})
         self._lock, self._stale = threading.Lock(), threading.Event()
         self.snapshot = Snapshot(self._folder, given)
@@ -98,15 +99,22 @@ class Workbench:
         photos = list(islice((photo for photo in Finder(path) if allowed(photo.path)), MAX_PHOTOS + 1))
         if len(photos) > MAX_PHOTOS:
             raise FewpixError(f"The page takes at most {MAX_PHOTOS:,} photos. Open a part, or use fewpix predict.")
-        self._folder = folder = Folder(self.extractor, path, photos)
+        self._folder = folder = Folder(self._folder.extractor, path, photos)
         self._stale.set()
         threading.Thread(target=self._encode, args=(folder,), daemon=True).start()
+
+    def _suited_to(self, photos: list[Photo]) -> Extractor:
+        if not self._choose:
+            return self.extractor
+        examples = Labelled.of((Photo(path), name) for path, name in self.project.labels.items())
+        return Chooser(self.extractor.passes[0], examples, photos, FitOptions()).choose()
 
     def _encode(self, folder: Folder) -> None:
         shown = 0.0
         try:
-            if self._choose:
-                folder.extractor = Chooser(self.extractor.passes[0], Labelled(), folder.photos, FitOptions()).choose()
+            with self._choosing:  # a folder that was only passed through is not surveyed
+                if folder is self._folder:
+                    folder.extractor = self._suited_to(folder.photos)
             for item in folder.extractor.stream(folder.photos):
                 if folder is not self._folder:
                     return
@@ -114,10 +122,12 @@ class Workbench:
                 if time.monotonic() - shown > _REFRESH_SECONDS:
                     shown = time.monotonic()
                     self._stale.set()
-        except FewpixError as error:
+        except Exception as error:  # shown on the page, as each unread photo's error
+            if not threading.main_thread().is_alive():  # the interpreter is shutting down
+                return
+            if not isinstance(error, FewpixError):
+                log.exception("Could not read the folder.")
             folder.encoded += [Encoded(photo, error=str(error)) for photo in folder.photos[len(folder.encoded) :]]
-        except RuntimeError:  # the interpreter is shutting down
-            return
         self._stale.set()
 
     def _keep_fresh(self) -> None:

@@ -54,7 +54,7 @@ EXIT = Record(
     },
 )
 MODEL = Record(Model, {"head": HEAD, "logit_scale": NUMBER, "novelty": NOVELTY, "exits": Many(EXIT)})
-BACKGROUND = Record(Background, {"centroids": ARRAY, "spread": NUMBER})
+BACKGROUND = Record(Background, {"centroids": ARRAY, "spread": NUMBER, "full_prominence": NUMBER})
 PASS = Record(
     PassSpec,
     {
