@@ -19,7 +19,7 @@ from fewpix.deploy.cluster import predict_on_ray
 from fewpix.encoders.backends.openvino import OpenVinoBackend
 from fewpix.encoders.encoder import open_encoder
 from fewpix.encoders.extractor import open_extractor
-from fewpix.encoders.subject import Background, crop_edges, crop_share, locate, patch_tokens
+from fewpix.encoders.subject import DEPTHS, Background, crop_edges, crop_share, locate, patch_tokens
 from fewpix.encoders.survey import survey
 from fewpix.images.find import Finder
 from fewpix.images.photo import Box, Photo
@@ -66,10 +66,10 @@ def test_the_subjects_features_follow_their_equation():
 def test_the_box_is_round_the_novel_patches():
     plain, odd = np.random.default_rng(0).normal(size=(2, 8)).astype(np.float32)
     grid = np.tile(plain, (10, 20, 1))
-    grid[2:4, 13:16] = odd
+    grid[3:5, 12:17] = odd
     background = Background(patch_tokens([plain[None]] * 3).astype(np.float16), spread=0.2)
     box = locate([grid] * 3, background).box
-    np.testing.assert_allclose(box, [14.5 / 20, 3 / 10, 3 / 20 / 12**0.5, 2 / 10 / 12**0.5], atol=0.015)
+    np.testing.assert_allclose(box, [14.5 / 20, 4 / 10, 1 / 20, 0.5 / 10], atol=0.03)
 
 
 @given(st.tuples(*[st.floats(0, 1)] * 2, *[st.floats(0.009, 0.5)] * 2), st.tuples(*[st.integers(1, 20_000)] * 2))
@@ -120,6 +120,20 @@ def test_a_survey_needs_enough_distinct_readable_photos(field):
     encoder, photos = open_encoder("dinov2-s14"), list(Finder(field / "photos"))
     assert survey(encoder, [*photos[:5], photos[0], Photo("missing.jpg"), Photo("", b"text")], range(8)) is None
     assert survey(encoder, photos[:6], range(6)).shares_background
+
+
+def test_a_camera_that_took_few_of_the_photos_has_its_background_learned_too():
+    other = Image.open(SAMPLE / "examples/grass/grass1.jpg").resize(SIZE)
+    frames = [scene("cat", number) for number in range(20)]
+    for number in range(4):
+        wall, middle = other.convert("RGB"), frames[number][1]
+        corner = (middle * SIZE - SIDE / 2).astype(int)
+        wall.paste(frames[number][0].crop((*corner, *(corner + SIDE))), tuple(corner.tolist()))
+        frames[number] = wall, middle
+    encoder, photos = open_encoder("dinov2-s14"), [Photo("", frame) for frame, _ in frames]
+    background = survey(encoder, photos, range(20)).background
+    for output, (_, middle) in zip(encoder.with_patches(photos[:6], DEPTHS), frames, strict=False):
+        np.testing.assert_allclose(locate(output.patches, background).box[:2], middle, atol=0.05)
 
 
 def test_an_answer_depends_only_on_the_classifier_and_the_photo(fitted, field, tmp_path, monkeypatch):

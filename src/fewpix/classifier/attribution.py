@@ -30,7 +30,7 @@ def _pooled(locator: SubjectPass, photo: Photo) -> Array:
         raise output
     novelty = locate(output.patches, locator.background).novelty
     weights = pooling_weights(novelty, locator.background) ** _SOFTENING
-    strength = min(prominence(novelty) / locator.background.full_prominence, 1) ** 2
+    strength = min(float(prominence(novelty)) / locator.background.full_prominence, 1) ** 2
     return np.reshape(strength * weights / weights.max(), output.patches[0].shape[:2])
 
 

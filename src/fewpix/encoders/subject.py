@@ -17,7 +17,8 @@ DEPTHS = (1 / 3, 2 / 3, 1)  # early layers tell fine defects apart, and late one
 _POOLED_PATCHES = 32
 _POOLING_TEMPERATURE = 0.4  # in deviations of the patches' novelty
 _BLEND_TEMPERATURE = 0.03
-_BOX_WINDOW = 0.15  # of the frame: novelty further than this from the peak is likely something else
+_HALO = 0.3  # in patches, off the deviation: a subject also changes the patches next to it
+_BOX_WINDOW = 0.1  # of the frame: novelty further than this from the peak is likely something else
 _CROP_REACH = 2.0  # in deviations of the subject's position; an even blob reaches √3
 
 
@@ -82,7 +83,8 @@ def _box(novelty: Any, peak: Any, grid: tuple[int, int]) -> Any:
     weights = (weights / weights.sum(0))[:, None]
     centre = (weights * positions).sum(0)
     offsets = positions - centre
-    return np.concatenate([centre, np.sqrt((weights * offsets * offsets).sum(0) + cell**2 / 12)])
+    deviations = np.sqrt((weights * offsets * offsets).sum(0)) - _HALO * cell
+    return np.concatenate([centre, np.maximum(deviations, cell / 2)])
 
 
 def crop_share(box: Array) -> float:

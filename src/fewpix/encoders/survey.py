@@ -20,13 +20,13 @@ from fewpix.images.photo import Photo, UnreadableError, picture_key
 from fewpix.progress import track
 
 MIN_PHOTOS = 6
-_VERSION = 3  # raise it with any change to what a survey finds
+_VERSION = 4  # raise it with any change to what a survey finds
 _CANDIDATES = 4096  # patches, drawn evenly from the photos
-_MATCHED_SHARE = 0.2  # of the other photos, so that each of several cameras' backgrounds counts
-_KEPT_SHARE = 0.82  # of the candidates, the commonest first
-_SURELY_BACKGROUND = 0.1  # a rarity below which a patch is kept whatever its rank
+_MATCHED_SHARE = 0.2  # of the other photos
+_KEPT_SHARE = 0.82  # of each photo's candidates, the commonest first
+_SAME_CAMERA, _SAME_CAMERA_MATCHES = 0.1, 3  # a cosine distance, and in how many other photos
 _CENTROIDS = 256
-# Photos of varied scenes have a rarity of 0.38 or more, and textures that fill the frame a contrast near 1.2.
+# Photos of varied scenes have a rarity of 0.37 or more, and textures that fill the frame a contrast near 1.2.
 _MOST_RARITY = 0.34
 _LEAST_CONTRAST = 1.28
 _LEAST_RARITY = 0.01  # below it, differences are noise
@@ -102,7 +102,7 @@ def survey_patches(photos: list[tuple[Array, ...]], groups: Array) -> Survey:
     """From each photo's patch grids at `DEPTHS`."""
     rng = np.random.default_rng(0)
     candidates, rarities = _rarities(photos, groups, rng)
-    common = rarities <= max(np.quantile(rarities, _KEPT_SHARE), _SURELY_BACKGROUND)
+    common = rarities <= np.quantile(rarities, _KEPT_SHARE, axis=1, keepdims=True)
     centroids = _k_means(candidates[common], rng).astype(np.float16)
     provisional = Background(centroids, spread=1.0)
     novelty = np.stack([locate(grids, provisional).novelty for grids in photos])
@@ -126,11 +126,15 @@ def _rarities(photos: list[tuple[Array, ...]], groups: Array, rng: np.random.Gen
     flat = candidates.reshape(-1, candidates.shape[-1])
     distances = np.stack([1 - (flat @ _tokens(grids).T).max(1) for grids in photos], axis=-1)
     by_photo = distances.reshape(len(photos), -1, len(photos))
-    rarities = [
-        np.quantile(own[:, groups != group], _MATCHED_SHARE, axis=1, method="nearest")
-        for own, group in zip(by_photo, groups, strict=True)
-    ]
+    rarities = [_rarity(own[:, groups != group]) for own, group in zip(by_photo, groups, strict=True)]
     return candidates, np.stack(rarities)
+
+
+def _rarity(distances: Array) -> Array:
+    """From one photo's `(patches, other photos)`. A few near-exact matches mark a fixed camera among many."""
+    nearest, rank = np.sort(distances, axis=1), round(_MATCHED_SHARE * (distances.shape[1] - 1))
+    few = nearest[:, min(_SAME_CAMERA_MATCHES - 1, rank)]
+    return few if np.median(few) < _SAME_CAMERA else nearest[:, rank]
 
 
 def _k_means(patches: Array, rng: np.random.Generator) -> Array:
