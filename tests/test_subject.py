@@ -66,10 +66,11 @@ def test_the_subjects_features_follow_their_equation():
 def test_the_box_is_round_the_novel_patches():
     plain, odd = np.random.default_rng(0).normal(size=(2, 8)).astype(np.float32)
     grid = np.tile(plain, (10, 20, 1))
-    grid[3:5, 12:17] = odd
+    grid[3, 12:17] = 0.7 * odd + 0.3 * plain
+    grid[3, 14] = odd
     background = Background(patch_tokens([plain[None]] * 3).astype(np.float16), spread=0.2)
     box = locate([grid] * 3, background).box
-    np.testing.assert_allclose(box, [14.5 / 20, 4 / 10, 1 / 20, 0.5 / 10], atol=0.03)
+    np.testing.assert_allclose(box, [14.5 / 20, 3.5 / 10, 0.04, 0.5 / 10], atol=0.006)
 
 
 @given(st.tuples(*[st.floats(0, 1)] * 2, *[st.floats(0.009, 0.5)] * 2), st.tuples(*[st.integers(1, 20_000)] * 2))
@@ -133,7 +134,7 @@ def test_a_camera_that_took_few_of_the_photos_has_its_background_learned_too():
     encoder, photos = open_encoder("dinov2-s14"), [Photo("", frame) for frame, _ in frames]
     background = survey(encoder, photos, range(20)).background
     for output, (_, middle) in zip(encoder.with_patches(photos[:6], DEPTHS), frames, strict=False):
-        np.testing.assert_allclose(locate(output.patches, background).box[:2], middle, atol=0.05)
+        np.testing.assert_allclose(locate(output.patches, background).box[:2], middle, atol=SIDE / SIZE[0])
 
 
 def test_an_answer_depends_only_on_the_classifier_and_the_photo(fitted, field, tmp_path, monkeypatch):
