@@ -247,3 +247,12 @@ def test_the_page_starts_from_its_examples_background_and_shows_a_failure(field,
     monkeypatch.delattr(Chooser, "survey")
     bench.open(str(field / "photos"), lambda path: True)
     assert all("survey" in row.error for row in all_rows(bench))
+
+
+def test_a_second_encoder_is_added_where_the_names_leave_room_for_it():
+    def encoders(names):
+        examples = {name: SAMPLE / "examples" / subject for name, subject in zip(names, SUBJECTS, strict=True)}
+        return [each.encoder for each in fewpix.fit(examples, shots=1).passes]
+
+    assert encoders("123") == ["dinov2-s14", "siglip2-b16"]
+    assert encoders(SUBJECTS) == ["siglip2-b16"]

@@ -4,7 +4,7 @@ Each step costs time on every photo, so it is taken only where the photos allow 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from fewpix.images.decode import decode
 from fewpix.images.photo import Photo, UnreadableError
 from fewpix.methods import auto
 from fewpix.methods.mixing import without_near_copies
+from fewpix.methods.task import Task
 
 _SIZES = (224, 336, 448)
 _SURVEYED = 48  # photos
@@ -31,19 +32,9 @@ _CLOSE_UP_SIDE = 672  # pixels on a photo's long side, from which a crop shows m
 _MEASURED_PHOTOS = 9
 _JUDGED_EXAMPLES = 1000
 _GOOD_AGREEMENT = 0.65  # where the names explain the examples this well, a second encoder adds nothing
-_SOLVED_EXAMPLES, _SOLVED_ERROR = 24, 0.01
-
-
-@dataclass(frozen=True)
-class _Trial:
-    """What the examples say of an extractor."""
-
-    solved: bool  # enough distinct examples, and nearly all right when left out
-    agreement: float
-    uses_close_up: bool
-
-
-_NO_EVIDENCE = _Trial(solved=False, agreement=0.0, uses_close_up=True)
+_ENOUGH_EXAMPLES = 24  # to judge by leave-one-out
+_ENOUGH_SHOTS = 6  # for leave-one-out to show a small gain
+_SOLVED_ERROR = 0.01
 
 
 @dataclass(frozen=True)
@@ -61,19 +52,18 @@ class Chooser:
         small = open_encoder(SUBJECT_ENCODER)
         photos, groups, found = self.survey(small)
         if found is None or not found.shares_background:
-            alone = Extractor((self.main,))
-            trial = self._try(alone)
-            return alone if trial.solved or trial.agreement > _GOOD_AGREEMENT else Extractor((Pass(small), self.main))
+            both = Extractor((Pass(small), self.main))
+            return both if self._second_encoder_helps(both) else Extractor((self.main,))
 
         locator = SubjectPass(small, background=found.background)
         side = _typical_long_side(_evenly_spaced(photos, _MEASURED_PHOTOS))
         size = next((size for size in _SIZES if size >= side), _SIZES[-1])
-        if size > _SIZES[0] and found.subject_area <= _LARGE_SUBJECT and not self._try(self._with(locator)).solved:
+        if size > _SIZES[0] and found.subject_area <= _LARGE_SUBJECT and not self._is_solved(self._with(locator)):
             larger = open_encoder(SUBJECT_ENCODER, size=size)
             if finer := survey(larger, photos, groups):
                 locator = SubjectPass(larger, background=finer.background)
             closer = self._with(locator, CloseUpPass(self.main.encoder, locator=locator))
-            if side >= _CLOSE_UP_SIDE and self._try(closer).uses_close_up:
+            if side >= _CLOSE_UP_SIDE and self._uses_close_up(closer):
                 return closer
         return self._with(locator)
 
@@ -99,24 +89,47 @@ class Chooser:
     def _some_examples(self, count: int) -> Labelled:
         return self.examples.take(spread_evenly(np.array(self.examples.labels, int), count).tolist())
 
-    def _try(self, extractor: Extractor) -> _Trial:
-        if self.text is None:
-            return _NO_EVIDENCE
+    def _task(self, extractor: Extractor) -> Task:
         many = len(self.examples.photos) > _JUDGED_EXAMPLES
         found = encode_examples(extractor, self._some_examples(_JUDGED_EXAMPLES) if many else self.examples)
-        others = _evenly_spaced(self.sample, _SURVEYED)
-        task = build_task(extractor, found.labelled, found.features, self.options, text=self.text)
-        task = replace(task, unlabelled=encode_unlabelled(extractor, others, found))
-        learner, rows = auto.Learner(task, auto.CONSTANTS), without_near_copies(task)
-        distinct = auto.Learner(task.subset(rows), auto.CONSTANTS)
-        error = np.mean(distinct.left_out.argmax(1) != task.labels[rows])
+        others = encode_unlabelled(extractor, _evenly_spaced(self.sample, _SURVEYED), found)
+        return build_task(extractor, found.labelled, found.features, self.options, text=self.text, unlabelled=others)
+
+    def _second_encoder_helps(self, both: Extractor) -> bool:
+        """Where the examples are too few to tell, it usually does."""
+        if self.text is None:
+            return True
+        task = self._task(Extractor((self.main,)))
+        rows = without_near_copies(task)
+        alone = _learn(task.subset(rows))
+        if alone.agreement > _GOOD_AGREEMENT or _is_nearly_perfect(alone):
+            return False
+        few = len(rows) < _ENOUGH_SHOTS * task.classes
+        return few or alone.is_beaten_by(_learn(self._task(both).subset(rows)).left_out)
+
+    def _is_solved(self, extractor: Extractor) -> bool:
+        if self.text is None:
+            return False
+        task = self._task(extractor)
+        return _is_nearly_perfect(_learn(task.subset(without_near_copies(task))))
+
+    def _uses_close_up(self, extractor: Extractor) -> bool:
+        if self.text is None:
+            return True
+        learner = _learn(self._task(extractor))
         starts = [learner.prior.start, *(normaliser.start for normaliser, _ in learner.mixture)]
-        last = extractor.layout.sections[-1]
-        return _Trial(
-            solved=len(rows) >= _SOLVED_EXAMPLES and error <= _SOLVED_ERROR and bool(task.counts.all()),
-            agreement=learner.agreement,
-            uses_close_up=last.close_up and max(starts) >= last.start,
-        )
+        return max(starts) >= extractor.layout.sections[-1].start
+
+
+def _learn(task: Task) -> auto.Learner:
+    return auto.Learner(task, auto.CONSTANTS)
+
+
+def _is_nearly_perfect(learner: auto.Learner) -> bool:
+    """Enough examples of every class, and nearly all right when left out."""
+    task = learner.task
+    error = np.mean(learner.left_out.argmax(1) != task.labels)
+    return bool(len(task.labels) >= _ENOUGH_EXAMPLES and task.counts.all() and error <= _SOLVED_ERROR)
 
 
 def _evenly_spaced(photos: Sequence[Photo], count: int) -> list[Photo]:

@@ -133,7 +133,7 @@ class Learner:
         kernel, left_out = ridge.solve(self._targets(labels) - prior)
         return kernel, (left_out + prior)[: len(self.task.labels)]
 
-    def _is_better(self, left_out: Array) -> bool:
+    def is_beaten_by(self, left_out: Array) -> bool:
         """Whether leave-one-out on the real examples is no less accurate, and its loss lower beyond chance."""
         labels = self.task.labels
         before, after = (
@@ -157,7 +157,7 @@ class Learner:
             logits[everyone, task.labels] = scale * (final * own).sum(1)
             scores = prior.squash(logits - logits.mean(1, keepdims=True))
             kernel, left_out = self._solve(self.ridge, self.labels, scores)
-            if self._is_better(left_out):
+            if self.is_beaten_by(left_out):
                 self.prior, self.kernel, self.left_out = prior, kernel, left_out
 
     def _try_synthetic(self, synthetic: Rows) -> None:
@@ -165,7 +165,7 @@ class Learner:
         noise = np.concatenate([self.noise, np.full(len(synthetic.labels), self.constants.synthetic_noise)])
         ridge = KernelRidge(self.mixture, rows, noise, labels)
         kernel, left_out = self._solve(ridge, labels, in_chunks(self.prior, rows))
-        if self._is_better(left_out):
+        if self.is_beaten_by(left_out):
             self.rows, self.labels, self.noise = rows, labels, noise
             self.ridge, self.kernel, self.left_out = ridge, kernel, left_out
 
