@@ -1,6 +1,8 @@
 """Finding the subject on a shared background, with the real encoders and through every interface."""
 
 import shutil
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -15,7 +17,6 @@ import fewpix
 from fewpix.classifier.choosing import Chooser
 from fewpix.classifier.tasks import FitOptions
 from fewpix.datasets.labelled import read_labelled
-from fewpix.deploy.cluster import predict_on_ray
 from fewpix.encoders.backends.openvino import OpenVinoBackend
 from fewpix.encoders.encoder import open_encoder
 from fewpix.encoders.extractor import open_extractor
@@ -206,10 +207,14 @@ def test_the_export_finds_the_subject_too(cli, fitted, field, tmp_path):
     np.testing.assert_allclose(answers, fitted.probabilities(pictures), atol=0.05)
 
 
-def test_the_api_and_ray_give_the_same_rows(fitted, field):
+def test_the_api_and_ray_give_the_same_rows(cli, fitted, field, tmp_path):
     photos = list(Finder(field / "photos"))[::6]
     expected = list(fitted.predict(photos))
-    assert list(predict_on_ray(fitted, photos, workers=1)) == expected
+    command = ["predict", field / "a.fewpix", *(photo.path for photo in photos), "-o"]
+    cli(*command, tmp_path / "local.csv")
+    on_ray = [sys.executable, "-m", "fewpix", *command, tmp_path / "ray.csv", "--ray", "--workers", "1"]
+    subprocess.run(on_ray, check=True, timeout=200)
+    assert (tmp_path / "ray.csv").read_text() == (tmp_path / "local.csv").read_text()
     with serving(field / "a.fewpix", cwd=field) as api:
         answers = api.post("/predict", files=[("file", Path(photo.path).read_bytes()) for photo in photos]).json()
     assert [(each["label"], each["confidence"]) for each in answers] == [
