@@ -19,7 +19,6 @@ _OPERATORS = {
     np.add: "Add",
     np.exp: "Exp",
     np.floor: "Floor",
-    np.log: "Log",
     np.matmul: "MatMul",
     np.maximum: "Max",
     np.minimum: "Min",
