@@ -5,7 +5,20 @@ from pathlib import Path
 from benchmarks.data import hardware
 from fewpix.research.layouts.coop import read_data_sets
 
-PARTS = ("accuracy", "speed", "subject", "trust", "constants", "exits", "interfaces", "scale", "export")
+PARTS = (
+    "accuracy",
+    "speed",
+    "subject",
+    "confidence",
+    "strangers",
+    "audit",
+    "trust",
+    "constants",
+    "exits",
+    "interfaces",
+    "scale",
+    "export",
+)
 
 
 def main():

@@ -1,11 +1,9 @@
-"""Whether answers are safe to act on: awkward folders, uneven shots, calibration, strangers, and `suggest`."""
+"""What unlabelled photos add in awkward folders, and what `suggest` adds."""
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from benchmarks.data import SHOTS, Encoded, accuracy, model, sample, slashed, table
 from fewpix.classifier.suggest import choose
-from fewpix.heads.calibration import calibration_error
 
 
 def withhold(data, seed):
@@ -32,27 +30,6 @@ def gain(data, kind, shots, seed):
     tasks = data.task(rows), data.task(rows, sample(data.test[photos], len(data.classes), seed))
     without, with_them = (accuracy(model(task), data.test[known], data.test_labels[known]) for task in tasks)
     return with_them - without
-
-
-def calibration(data, shots, seed, unlabelled):
-    photos = sample(data.test, len(data.classes), seed) if unlabelled else None
-    probabilities = model(data.task(data.draw(shots, seed), photos)).predict(data.test).probabilities
-    return calibration_error(probabilities.max(1), probabilities.argmax(1) == data.test_labels)
-
-
-def strangers(data, shots, seed):
-    data = withhold(data, seed)
-    familiarity, known = model(data.task(data.draw(shots, seed))).predict(data.test).familiarity, data.test_labels >= 0
-    return (
-        roc_auc_score(known, familiarity),
-        100 * np.mean(familiarity[known] < 0),
-        100 * np.mean(familiarity[~known] < 0),
-    )
-
-
-def foreigners(data, others, shots, seed):
-    photos = np.concatenate([other.test[::4] for other in others if other is not data] or [data.test])
-    return 100 * np.mean(model(data.task(data.draw(shots, seed))).predict(photos).familiarity < 0)
 
 
 def picking(data, seed):
@@ -84,20 +61,6 @@ def run(sets, draws):
         "Points gained from unlabelled photos, at 1 / 4 / 16 shots",
         kinds,
         lambda data, seed: [[gain(data, kind, shots, seed) for shots in SHOTS] for kind in kinds],
-    )
-    report(
-        "Expected calibration error at 0 / 1 / 4 / 16 shots",
-        ["Examples alone", "With unlabelled photos"],
-        lambda data, seed: [[calibration(data, shots, seed, photos) for shots in (0, *SHOTS)] for photos in (0, 1)],
-        3,
-    )
-    report(
-        "A third of the classes withheld, at 0 / 1 / 4 / 16 shots",
-        ["AUROC", "Known marked unknown, %", "Withheld marked unknown, %", "Other sets' photos marked unknown, %"],
-        lambda data, seed: np.transpose(
-            [[*strangers(data, k, seed), foreigners(data, encoded, k, seed)] for k in (0, *SHOTS)]
-        ),
-        2,
     )
     report(
         "Errors after 4 labels for each class, %",

@@ -35,12 +35,17 @@ def begin_upload(api, size):
 def test_concurrent_requests_get_pythons_answers(api, colours, photos):
     def ask(path):
         files = [("file", (path.name, path.read_bytes())), ("file", ("<b>.jpg", b"junk"))]
-        return api.post("/predict", files=files, params={"top": 1 + int(path.stem) % 2}).json()
+        return api.post(
+            "/predict", files=files, params={"top": 1 + int(path.stem) % 2, "probabilities": int(path.stem) % 3 == 0}
+        ).json()
 
     paths = sorted(photos.glob("*/*"))
     with ThreadPoolExecutor(8) as pool:
-        for path, row, (good, bad) in zip(paths, colours.predict(paths), pool.map(ask, paths), strict=True):
+        for path, row, (good, bad) in zip(
+            paths, colours.predict(paths, probabilities=True), pool.map(ask, paths), strict=True
+        ):
             assert (good["path"], good["label"], good["confidence"]) == (path.name, row.label, row.confidence)
+            assert good["probabilities"] == (row.probabilities if int(path.stem) % 3 == 0 else None)
             assert len(good["runners_up"]) == int(path.stem) % 2
             assert (bad["path"], bad["label"], bad["error"]) == ("<b>.jpg", None, "not a picture in a supported format")
 

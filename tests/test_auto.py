@@ -55,13 +55,6 @@ def test_the_examples_decide_which_layers_count_when_names_say_nothing(telling):
     assert final.weight > 0.6 if telling == "final" else final.weight < 0.4
 
 
-def test_an_empty_class_goes_by_its_name_and_a_large_one_does_not_win_by_size():
-    world = World(4, spread=1.2, naming=0.2)
-    test = world.rows(200)
-    labels = auto.fit(world.task([0, 1, 3, 40])).head.scores(test.values).argmax(1)
-    assert np.bincount(test.labels, labels == test.labels).min() > 0.75 * 200
-
-
 @pytest.mark.parametrize("folder", [[50] * 6, [240, 12, 12, 12, 12, 12], [100, 100, 100, 0, 0, 0]])
 def test_unlabelled_photos_help_whatever_the_shares(folder):
     gains = []

@@ -4,6 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.stats import binomtest
+from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_score
 
 import fewpix
@@ -97,7 +99,7 @@ def test_every_method_fits_from_files_and_is_saved(method, tiny, examples, photo
     loaded = fewpix.load(tmp_path / "a.fewpix")
     assert list(loaded.predict(photos, top=2, nearest=1)) == list(fitted.predict(photos, top=2, nearest=1))
     assert (loaded.report, loaded.method, loaded.wording) == (fitted.report, method, fitted.wording)
-    assert 0 <= loaded.report.accuracy <= 1
+    assert loaded.report.counts == [3, 3, 3]
 
 
 def test_paths_images_arrays_and_bytes_give_one_answer(colours, photos):
@@ -185,9 +187,23 @@ def test_evaluation_matches_classes_by_name(colours, photos):
     assert (result.count, result.accuracy) == (21, 20 / 21)
     assert result.balanced_accuracy == pytest.approx((1 + 10 / 11) / 2)
     assert result.confusion.tolist() == [[10, 0, 1], [0, 0, 0], [0, 0, 10]]
-    assert result.per_class["red"] == {"count": 10, "recall": 1, "precision": 10 / 11, "f1": 20 / 21}
-    with pytest.raises(fewpix.FewpixError, match="lacks: pink"):
+    red = result.per_class["red"]
+    assert [red[name] for name in ("count", "recall", "precision", "f1")] == [10, 1, 10 / 11, 20 / 21]
+    assert red["recall_interval"] == pytest.approx((0.025**0.1, 1))
+    assert result.accuracy_interval == pytest.approx(binomtest(20, 21).proportion_ci())
+    true = [answer.true == "red" for answer in result.answers]
+    assert red["average_precision"] == pytest.approx(average_precision_score(true, result.probabilities[:, 2]))
+    assert red["precision_recall"][-1]["precision"] == 10 / 11
+    assert sum(band["count"] for band in result.to_dict()["calibration"]) == 21
+    with pytest.raises(fewpix.FewpixError, match="the test has pink"):
         colours.evaluate({"pink": photos / "red"})
+
+
+def test_evaluation_scores_classes_that_the_classifier_lacks_as_strangers(tiny, examples, photos):
+    result = fewpix.fit({name: examples / name for name in ("red", "green")}, encoder=tiny).evaluate(photos)
+    assert (result.count, result.accuracy, result.classes) == (20, 1, ["red", "green"])
+    strangers = result.to_dict()["strangers"]
+    assert (strangers["auroc"], strangers["per_class"]) == (1, {"blue": {"count": 10, "caught": 1}})
 
 
 def test_the_estimator_works_in_cross_val_score(tiny, photos):

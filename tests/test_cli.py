@@ -29,7 +29,7 @@ def test_label_is_fit_then_predict(cli, tiny, examples, photos, tmp_path):
     assert cli("predict", tmp_path / "a.fewpix", photos).out == labelled.out
     assert labelled.out.startswith("path,label,confidence,error,unknown")
     assert [row["label"] for row in labelled.rows] == ["blue"] * 10 + ["green"] * 10 + ["red"] * 10
-    assert "Estimated accuracy: 100% (leave-one-out, 6 examples)" in fitted.err
+    assert fewpix.load(tmp_path / "a.fewpix").report.verdict in fitted.err
 
 
 def test_odd_names_lead_back_to_their_files_in_every_format(cli, tiny, examples, tmp_path, monkeypatch):
@@ -95,9 +95,12 @@ def test_eval_as_a_table_by_group_and_as_a_report(cli, tiny, examples, photos, t
     ]
     (test := tmp_path / "test.csv").write_text("\n".join(["path,label,Site", *lines]))
     groups = cli("eval", saved, test, "--json", "--group-by", "site").json["groups"]
-    assert groups == {"north": {"count": 1, "accuracy": 1}, "south": {"count": 2, "accuracy": 0.5}}
+    assert {name: (each["count"], each["accuracy"]) for name, each in groups.items()} == {
+        "north": (1, 1),
+        "south": (2, 0.5),
+    }
     shown = cli("eval", saved, test, "--report", tmp_path / "report.html").out
-    assert "Accuracy 66.7% on 3 photos. Balanced accuracy 75.0%." in shown
+    assert "Accuracy 66.7% (9–99) on 3 photos. Balanced accuracy 75.0% (" in shown
     assert name in shown
     report = (tmp_path / "report.html").read_text()
     assert (report.count("data:image/jpeg"), "<script>" in report, "&lt;script&gt;" in report) == (1, False, True)

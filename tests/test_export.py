@@ -40,6 +40,18 @@ def test_the_file_alone_gives_predicts_answers(cli, tiny, examples, tmp_path, me
     np.testing.assert_allclose(answers, fitted.probabilities(pictures), atol=0.02)
 
 
+@pytest.mark.parametrize("classes", [[], ["pink"]])
+def test_the_file_marks_strangers_as_predict_does(tiny, examples, photos, tmp_path, classes):
+    known = {name: examples / name for name in ("red", "green")}
+    export(fitted := fewpix.fit(known, classes=classes, encoder=tiny, unlabelled=photos), tmp_path / "a.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
+    pictures = [np.asarray(picture(name, 40, (32, 32))) for name in ("red", "green", "blue")]
+    for pixels, row in zip(pictures, fitted.predict(pictures), strict=True):
+        probabilities, familiarity, unknown = session.run(None, {"image": pixels})
+        assert (fitted.classes[probabilities.argmax()], unknown) == (row.label, row.unknown)
+        assert familiarity == pytest.approx(row.familiarity, abs=0.15)
+
+
 def test_two_real_encoders_in_one_file(tmp_path):
     fitted = fewpix.fit(SAMPLE / "examples", encoder="dinov2-s14+siglip2-b16", shots=2)
     export(fitted, tmp_path / "a.onnx")

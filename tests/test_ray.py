@@ -41,13 +41,14 @@ def test_the_command_gives_a_local_runs_rows_and_calls_no_other_host(cli, saved,
     proxy, seen = loopback(lambda request: (502, {}))
     environment = os.environ | {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": "127.0.0.1,localhost"}
     sources = (folder / "red", (folder / "blue").as_uri())
-    cli("predict", saved, *sources, "--top", 2, "-o", tmp_path / "local.parquet")
+    cli("predict", saved, *sources, "--top", 2, "--probabilities", "-o", tmp_path / "local.parquet")
     command = [
         "predict",
         saved,
         *sources,
         "--top",
         "2",
+        "--probabilities",
         "--ray",
         "--workers",
         "2",

@@ -19,6 +19,7 @@ TELEMETRY_OFF = {
 os.environ.update(TELEMETRY_OFF)
 
 if TYPE_CHECKING:
+    from fewpix.auditing.audit import Audit, audit, audit_sample
     from fewpix.classifier.classifier import Classifier, load
     from fewpix.classifier.evaluation import Evaluation
     from fewpix.classifier.fitting import fit
@@ -27,13 +28,16 @@ if TYPE_CHECKING:
     from fewpix.errors import FewpixError
 
 __version__ = "0.2.0"
-__all__ = ["Classifier", "Evaluation", "FewpixError", "Row", "fit", "load", "suggest"]
+__all__ = ["Audit", "Classifier", "Evaluation", "FewpixError", "Row", "audit", "audit_sample", "fit", "load", "suggest"]
 
 _HOMES = {
+    "Audit": "auditing.audit",
     "Classifier": "classifier.classifier",
     "Evaluation": "classifier.evaluation",
     "FewpixError": "errors",
     "Row": "classifier.rows",
+    "audit": "auditing.audit",
+    "audit_sample": "auditing.audit",
     "fit": "classifier.fitting",
     "load": "classifier.classifier",
     "suggest": "classifier.suggest",

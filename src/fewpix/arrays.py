@@ -36,6 +36,12 @@ def margin(scores: Array) -> Array:
     return top[..., -1] - top[..., -2]
 
 
+def at_best(values: Array, scores: Array) -> Array:
+    """The value at each row's highest score; of ties, their mean. It also takes graph values."""
+    best = (scores >= scores.max(-1, keepdims=True)).astype(scores.dtype)
+    return (values * best).sum(-1) / best.sum(-1)
+
+
 def in_chunks(function: Callable[[Array], Array], features: Array, size: int = 2048) -> Array:
     """`function` of the rows in single precision, a chunk at a time to bound the memory."""
     starts = range(0, max(len(features), 1), size)

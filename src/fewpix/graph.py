@@ -19,6 +19,7 @@ _OPERATORS = {
     np.add: "Add",
     np.exp: "Exp",
     np.floor: "Floor",
+    np.log: "Log",
     np.matmul: "MatMul",
     np.maximum: "Max",
     np.minimum: "Min",
@@ -30,6 +31,7 @@ _OPERATORS = {
     np.subtract: "Sub",
     np.true_divide: "Div",
 }
+_COMPARISONS = {np.greater_equal: "GreaterOrEqual", np.less: "Less"}
 
 Shape = Sequence[int | str]
 
@@ -108,6 +110,8 @@ class Value(NDArrayOperatorsMixin):
         return other if isinstance(other, Value) else np.asarray(other, self.dtype)
 
     def __array_ufunc__(self, function: Any, method: str, *operands: Any, **options: Any) -> Any:
+        if function in _COMPARISONS:
+            return self.graph.apply(_COMPARISONS[function], *map(self._like, operands), dtype=np.bool_)
         return self.graph.apply(_OPERATORS[function], *map(self._like, operands))
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
@@ -139,9 +143,8 @@ class Value(NDArrayOperatorsMixin):
     def transpose(self, *axes: int) -> Any:
         return self.graph.apply("Transpose", self, perm=axes)
 
-    def take(self, indices: Any) -> Any:
-        """Along the first axis."""
-        return self.graph.apply("Gather", self, indices, axis=0)
+    def take(self, indices: Any, axis: int = 0) -> Any:
+        return self.graph.apply("Gather", self, indices, axis=axis)
 
     def top(self, count: int) -> tuple[Any, Any]:
         """The largest values along the last axis, in falling order, and their positions."""

@@ -8,7 +8,7 @@ from fewpix.arrays import Array
 from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.passes import SubjectPass
 from fewpix.encoders.subject import DEPTHS, locate, pooling_weights, prominence
-from fewpix.heads.head import Head
+from fewpix.heads.model import Model
 from fewpix.images.decode import decode
 from fewpix.images.photo import Photo, UnreadableError
 
@@ -17,10 +17,10 @@ _STEPS = 4  # of the map, in each cell
 _SOFTENING = 0.5  # a power on the pooling weights, so that more than their peak shows
 
 
-def attribution(extractor: Extractor, head: Head, photo: Photo, label: int) -> Array:
+def attribution(extractor: Extractor, model: Model, photo: Photo, label: int) -> Array:
     """`(rows, columns)` over the upright photo or its box, from 0 to 1."""
     first = extractor.passes[0]
-    return _pooled(first, photo) if isinstance(first, SubjectPass) else _by_windows(extractor, head, photo, label)
+    return _pooled(first, photo) if isinstance(first, SubjectPass) else _by_windows(extractor, model, photo, label)
 
 
 def _pooled(locator: SubjectPass, photo: Photo) -> Array:
@@ -34,7 +34,7 @@ def _pooled(locator: SubjectPass, photo: Photo) -> Array:
     return np.reshape(strength * weights / weights.max(), output.patches[0].shape[:2])
 
 
-def _by_windows(extractor: Extractor, head: Head, photo: Photo, label: int) -> Array:
+def _by_windows(extractor: Extractor, model: Model, photo: Photo, label: int) -> Array:
     """The windows that, each seen alone, speak for the label more than the median one does."""
     image = decode(photo.read(), extractor.main.weights.resize.decode_side * _CELLS // _WINDOW, photo.box)
     if min(image.size) < _CELLS:
@@ -42,7 +42,8 @@ def _by_windows(extractor: Extractor, head: Head, photo: Photo, label: int) -> A
     corners = list(product(range(_CELLS - _WINDOW + 1), repeat=2))
     cell = np.tile(image.size, 2) / _CELLS
     windows = [image.crop(tuple(cell * (left, top, left + _WINDOW, top + _WINDOW))) for top, left in corners]
-    scores = head.scores(extractor.stack(extractor.stream(Photo(photo.path, window) for window in windows)))
+    features = extractor.stack(extractor.stream(Photo(photo.path, window) for window in windows))
+    scores, _ = model.formula(features.astype(np.float32))
     support = scores[:, label] - scores.mean(1)
     taper = np.sin(np.pi * (np.arange(_WINDOW * _STEPS) + 0.5) / (_WINDOW * _STEPS)) ** 2
     heat = np.zeros((_CELLS * _STEPS, _CELLS * _STEPS))

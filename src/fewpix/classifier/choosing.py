@@ -21,7 +21,6 @@ from fewpix.heads.ridge import spread_evenly
 from fewpix.images.decode import decode
 from fewpix.images.photo import Photo, UnreadableError
 from fewpix.methods import auto
-from fewpix.methods.mixing import without_near_copies
 from fewpix.methods.task import Task
 
 _SIZES = (224, 336, 448)
@@ -100,7 +99,7 @@ class Chooser:
         if self.text is None:
             return True
         task = self._task(Extractor((self.main,)))
-        rows = without_near_copies(task)
+        rows = task.independent
         alone = _learn(task.subset(rows))
         if alone.agreement > _GOOD_AGREEMENT or _is_nearly_perfect(alone):
             return False
@@ -111,7 +110,7 @@ class Chooser:
         if self.text is None:
             return False
         task = self._task(extractor)
-        return _is_nearly_perfect(_learn(task.subset(without_near_copies(task))))
+        return _is_nearly_perfect(_learn(task.subset(task.independent)))
 
     def _uses_close_up(self, extractor: Extractor) -> bool:
         if self.text is None:

@@ -12,7 +12,7 @@ from fewpix.classifier.attribution import attribution
 from fewpix.classifier.evaluation import Evaluation, evaluate
 from fewpix.classifier.naming import Wording
 from fewpix.classifier.report import Report
-from fewpix.classifier.rows import Row
+from fewpix.classifier.rows import LABEL_ONLY, Detail, Row
 from fewpix.datasets.labelled import LabelledSource, read_labelled
 from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.passes import PassSpec, open_passes
@@ -26,6 +26,7 @@ from fewpix.parallel import batched
 
 _BATCH = 128
 _DIGITS = 4
+_PROBABILITY_DIGITS = 6  # the small ones rank the photos in which a rare class may hide
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -70,12 +71,11 @@ class Classifier:
         passes = tuple(replace(each, int8=False) for each in self.passes)
         return replace(self, model=replace(self.model, exits=()), passes=passes)
 
-    def predict(self, photos: Sources, *, top: int = 1, nearest: int = 0) -> Iterator[Row]:
+    def predict(self, photos: Sources, *, top: int = 1, nearest: int = 0, probabilities: bool = False) -> Iterator[Row]:
         """One row for each photo, as it is ready. `top` counts the label and its runners-up."""
-        if top < 1 or nearest < 0:
-            raise FewpixError("top must be 1 or more, and nearest 0 or more.")
+        detail = Detail(top, nearest, probabilities)
         encoded = self.encode(Finder(photos), whole=nearest > 0)
-        return (row for batch in batched(encoded, _BATCH) for row in self.rows(batch, top, nearest))
+        return (row for batch in batched(encoded, _BATCH) for row in self.rows(batch, detail))
 
     def probabilities(self, photos: Sources) -> Array:
         """`(photos, classes)`, with columns in the order of `classes`. An unreadable photo is an error here."""
@@ -95,25 +95,29 @@ class Classifier:
         if label is not None and label not in self.classes:
             raise FewpixError(f"This classifier has no class '{label}'. Give one of its classes.")
         position = int(self.probabilities(found).argmax()) if label is None else self.classes.index(label)
-        return attribution(self.extractor, self.model.head, found[0], position)
+        return attribution(self.extractor, self.model, found[0], position)
 
     def evaluate(self, test: LabelledSource, *, group_by: str | None = None) -> Evaluation:
-        return evaluate(self.predict, read_labelled(test).under(self.classes, "The test photos"), group_by)
+        """Test photos of classes that it lacks are scored as strangers, which it should mark unknown."""
+        labelled = read_labelled(test).after(self.classes)
+        return evaluate(self.predict(labelled.photos, probabilities=True), self.classes, labelled, group_by)
 
     def encode(self, photos: Iterable[Photo], whole: bool = False) -> Iterator[Encoded]:
         return self.extractor.stream(photos, None if whole else self.model.plan)
 
-    def rows(self, encoded: Sequence[Encoded], top: int = 1, nearest: int = 0) -> list[Row]:
+    def rows(self, encoded: Sequence[Encoded], detail: Detail = LABEL_ONLY) -> list[Row]:
         rows = [Row(item.photo.path, error=item.error, box=item.photo.box) for item in encoded]
         read = {position: item.features for position, item in enumerate(encoded) if item.features is not None}
         if not read:
             return rows
         prediction = self.model.predict(list(read.values()))
-        ranks = np.argsort(-prediction.probabilities, axis=1, kind="stable")[:, :top]
+        ranks = np.argsort(-prediction.probabilities, axis=1, kind="stable")[:, : detail.top]
         probabilities = np.take_along_axis(prediction.probabilities, ranks, 1).round(_DIGITS).tolist()
+        nearest = detail.nearest
         alike = self._nearest(np.stack(list(read.values())), ranks[:, 0], nearest) if nearest else [()] * len(read)
-        for position, order, shares, familiarity, examples in zip(
-            read, ranks.tolist(), probabilities, prediction.familiarity.tolist(), alike, strict=True
+        every = prediction.probabilities.round(_PROBABILITY_DIGITS)
+        for position, order, shares, familiarity, examples, whole in zip(
+            read, ranks.tolist(), probabilities, prediction.familiarity.tolist(), alike, every, strict=True
         ):
             (label, confidence), *others = zip([self.classes[rank] for rank in order], shares, strict=True)
             rows[position] = Row(
@@ -125,6 +129,7 @@ class Classifier:
                 runners_up=tuple(others),
                 nearest=examples,
                 box=encoded[position].photo.box,
+                probabilities=dict(zip(self.classes, whole.tolist(), strict=True)) if detail.probabilities else None,
             )
         return rows
 

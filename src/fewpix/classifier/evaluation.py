@@ -1,19 +1,23 @@
 """Scoring a classifier on labelled photos."""
 
 import os
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fewpix.arrays import Array
+from fewpix.classifier import metrics
 from fewpix.classifier.rows import Row
 from fewpix.datasets.labelled import Labelled
 from fewpix.datasets.sheet import heading
 from fewpix.errors import FewpixError
 from fewpix.heads.calibration import calibration_error
 from fewpix.images.photo import Photo
+from fewpix.intervals import share
 from fewpix.progress import track
 
 
@@ -24,15 +28,21 @@ class Answer:
     row: Row
     group: str | None
 
+    @property
+    def right(self) -> bool:
+        return self.true == self.row.label
+
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """Figures are over the readable photos; `unreadable` lists the others."""
+    """Figures are over the readable photos of the classifier's classes. Photos of other classes are `strangers`."""
 
     classes: list[str]
     answers: list[Answer]
     confusion: Array  # rows are true classes, columns labels
     unreadable: list[Row]
+    probabilities: Array  # (answers, classes)
+    strangers: list[Answer]
 
     def __repr__(self) -> str:
         return f"<Evaluation: accuracy {self.accuracy:.3f} on {self.count} photos>"
@@ -46,54 +56,86 @@ class Evaluation:
         return float(self.confusion.trace() / self.count)
 
     @property
-    def balanced_accuracy(self) -> float:
-        return float(np.mean([each["recall"] for each in self.per_class.values() if each["count"]]))
+    def accuracy_interval(self) -> tuple[float, float]:
+        return share(int(self.confusion.trace()), self.count).interval
 
     @property
+    def balanced_accuracy(self) -> float:
+        return metrics.balanced_accuracy(self.confusion).estimate
+
+    @property
+    def balanced_accuracy_interval(self) -> tuple[float, float]:
+        return metrics.balanced_accuracy(self.confusion).interval
+
+    @cached_property
     def per_class(self) -> dict[str, dict[str, Any]]:
         """A figure with nothing to count is `None`."""
-        counts = zip(
-            self.confusion.diagonal().tolist(),
-            self.confusion.sum(1).tolist(),
-            self.confusion.sum(0).tolist(),
-            strict=True,
-        )
-        return {
-            name: {
+        truths, found = np.array([answer.true for answer in self.answers]), {}
+        for position, name in enumerate(self.classes):
+            right = int(self.confusion[position, position])
+            true, given = int(self.confusion[position].sum()), int(self.confusion[:, position].sum())
+            found[name] = {
                 "count": true,
                 "recall": right / true if true else None,
+                "recall_interval": share(right, true).interval if true else None,
                 "precision": right / given if given else None,
+                "precision_interval": share(right, given).interval if given else None,
                 "f1": 2 * right / (true + given) if true + given else None,
+                **metrics.precision_against_recall(truths == name, self.probabilities[:, position]),
             }
-            for name, (right, true, given) in zip(self.classes, counts, strict=True)
+        return found
+
+    @property
+    def calibration(self) -> dict[str, Any]:
+        confidence = np.array([answer.row.confidence for answer in self.answers])
+        right = np.array([answer.right for answer in self.answers])
+        return {
+            "mean_confidence": float(confidence.mean()),
+            "calibration_error": calibration_error(confidence, right),
+            "calibration": metrics.reliability(confidence, right),
         }
+
+    @property
+    def detection(self) -> dict[str, Any] | None:
+        """How well `unknown` tells the strangers from the other photos, if there are any."""
+        if not self.strangers:
+            return None
+        counts = Counter(answer.true for answer in self.strangers)
+        caught = Counter(answer.true for answer in self.strangers if answer.row.unknown)
+        rows = ([answer.row for answer in answers] for answers in (self.answers, self.strangers))
+        per_class = {name: {"count": count, "caught": caught[name] / count} for name, count in sorted(counts.items())}
+        return metrics.detection(*rows) | {"per_class": per_class}
 
     @property
     def groups(self) -> dict[str, dict[str, Any]]:
         found: dict[str, list[bool]] = {}
         for answer in self.answers:
             if answer.group is not None:
-                found.setdefault(answer.group, []).append(answer.true == answer.row.label)
+                found.setdefault(answer.group, []).append(answer.right)
+        figures = {name: (len(right), share(sum(right), len(right))) for name, right in sorted(found.items())}
         return {
-            name: {"count": len(right), "accuracy": sum(right) / len(right)} for name, right in sorted(found.items())
+            name: {"count": count, "accuracy": figure.estimate, "accuracy_interval": figure.interval}
+            for name, (count, figure) in figures.items()
         }
 
     @property
     def mistakes(self) -> list[Answer]:
-        """The most confident first."""
-        wrong = [answer for answer in self.answers if answer.true != answer.row.label]
+        """The most confident first. A stranger is one if it was not marked unknown."""
+        wrong = [answer for answer in self.answers if not answer.right]
+        wrong += [answer for answer in self.strangers if not answer.row.unknown]
         return sorted(wrong, key=lambda answer: -(answer.row.confidence or 0))
 
     def to_dict(self) -> dict[str, Any]:
-        confidence = np.array([answer.row.confidence for answer in self.answers])
-        right = np.array([answer.true == answer.row.label for answer in self.answers])
         return {
             "accuracy": self.accuracy,
+            "accuracy_interval": self.accuracy_interval,
             "count": self.count,
             "balanced_accuracy": self.balanced_accuracy,
-            "calibration_error": calibration_error(confidence, right),
+            "balanced_accuracy_interval": self.balanced_accuracy_interval,
+            **self.calibration,
             "unknown": sum(bool(answer.row.unknown) for answer in self.answers),
             "unreadable": len(self.unreadable),
+            "strangers": self.detection,
             "classes": self.classes,
             "per_class": self.per_class,
             "confusion": self.confusion.tolist(),
@@ -101,24 +143,34 @@ class Evaluation:
         }
 
 
-def evaluate(predict: Callable[[list[Photo]], Iterable[Row]], test: Labelled, group_by: str | None) -> Evaluation:
+def evaluate(rows: Iterable[Row], classes: list[str], test: Labelled, group_by: str | None) -> Evaluation:
+    """`rows` are the test photos', with their probabilities. `test.classes` starts with the classifier's `classes`."""
+    if not any(label < len(classes) for label in test.labels) and test.photos:
+        raise FewpixError(
+            f"No test photo is of the classifier's classes. It knows {', '.join(classes[:10])}; "
+            f"the test has {', '.join(test.classes[len(classes) :][:10])}."
+        )
     groups = _groups(test, group_by)
-    positions = {name: position for position, name in enumerate(test.classes)}
-    confusion = np.zeros((len(positions), len(positions)), int)
-    answers, unreadable = [], []
-    rows = track(predict(test.photos), "Labelling", len(test.photos))
+    positions = {name: position for position, name in enumerate(classes)}
+    confusion = np.zeros((len(classes), len(classes)), int)
+    answers, strangers, unreadable, probabilities = [], [], [], []
+    rows = track(rows, "Labelling", len(test.photos))
     for row, photo, label, group in zip(rows, test.photos, test.labels, groups, strict=True):
-        if row.label is None:
+        answer = Answer(photo, test.classes[label], replace(row, probabilities=None), group)
+        if row.label is None or row.probabilities is None:
             unreadable.append(row)
+        elif label >= len(classes):
+            strangers.append(answer)
         else:
             confusion[label, positions[row.label]] += 1
-            answers.append(Answer(photo, test.classes[label], row, group))
+            answers.append(answer)
+            probabilities.append(np.array(list(row.probabilities.values()), np.float32))
     if not answers:
         reason = f" {unreadable[0].path}: {unreadable[0].error}." if unreadable else ""
         raise FewpixError(
             f"There are no readable test photos.{reason} Give a folder per class, or a CSV of path,label."
         )
-    return Evaluation(test.classes, answers, confusion, unreadable)
+    return Evaluation(classes, answers, confusion, unreadable, np.stack(probabilities), strangers)
 
 
 def _groups(test: Labelled, group_by: str | None) -> list[str | None]:

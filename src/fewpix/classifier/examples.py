@@ -20,6 +20,7 @@ class Examples:
 
     labelled: Labelled
     features: Array  # (examples, width)
+    times: Array  # when each was taken, in seconds; NaN where unknown
     keys: frozenset[bytes]
     duplicates: list[tuple[str, str]]
     unreadable: list[tuple[str, str]]
@@ -45,7 +46,8 @@ class Examples:
             )
         features = extractor.stack(item for _, item in kept.values())
         readable = labelled.take([position for position, _ in kept.values()])
-        return cls(readable, features, keys=frozenset(first_paths), duplicates=duplicates, unreadable=unreadable)
+        times = np.array([item.capture_time for _, item in kept.values()])
+        return cls(readable, features, times, frozenset(first_paths), duplicates=duplicates, unreadable=unreadable)
 
 
 def encode_examples(extractor: Extractor, labelled: Labelled) -> Examples:

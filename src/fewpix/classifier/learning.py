@@ -3,60 +3,70 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fewpix.checks import strangers
+from fewpix.checks.accuracy import calibrate
+from fewpix.checks.name_only import fit_name_only, taught_part
 from fewpix.classifier import report
+from fewpix.classifier.blanks import blank_features
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import Examples
 from fewpix.classifier.tasks import FitOptions, build_task
 from fewpix.encoders.extractor import Extractor
-from fewpix.heads import novelty
-from fewpix.heads.calibration import fit_logit_scale
 from fewpix.heads.exit_planning import plan_exits
 from fewpix.heads.model import Model
 from fewpix.methods import Method, auto
-from fewpix.methods.task import Fitted, Task
+from fewpix.methods.task import Task
 
 
 @dataclass(frozen=True)
 class Learned:
     model: Model
-    fitted: Fitted
-    supervised: novelty.SupervisedFit
-    saving: float  # by what factor the exits cut the arithmetic
+    settings: dict[str, float]
+    findings: report.Findings | None = None  # `None` with no examples
+    saving: float = 1.0  # by what factor the exits cut the arithmetic
 
 
 def fit_model(task: Task, method: Method, *, exits: bool = False) -> Learned:
+    if not len(task.labels):
+        fitted = method.fit(task)
+        learned = Learned(Model(fitted.head, fitted.logit_scale, strangers.fit_from_names(task, task.text)), {})
+    elif task.counts.all() or method.needs_examples or not method.learns_from_examples:
+        learned = _from_examples(task, method)
+    else:
+        name_only = fit_name_only(task)
+        learned = _from_examples(taught_part(task, name_only), method)
+        learned = replace(learned, model=replace(learned.model, name_only=name_only))
+    if exits and task.unlabelled is not None:
+        model, saving = plan_exits(learned.model, task.layout, task.features, task.labels, task.unlabelled)
+        return replace(learned, model=model, saving=saving)
+    return learned
+
+
+def _from_examples(task: Task, method: Method) -> Learned:
     fitted = method.fit(task)
     supervised = fitted.supervised or auto.Learner(replace(task, synthetic=None), auto.CONSTANTS).supervised()
-    scale = fitted.logit_scale
-    if fitted.held_out is not None:
-        scale = fit_logit_scale(fitted.held_out.values, fitted.held_out.labels, scale, method.calibration_spread)
-    model, saving = Model(fitted.head, scale, _fit_novelty(task, fitted, supervised)), 1.0
-    if exits and task.unlabelled is not None:
-        model, saving = plan_exits(model, task.layout, task.features, task.labels, task.unlabelled)
-    return Learned(model, fitted, supervised, saving)
-
-
-def _fit_novelty(task: Task, fitted: Fitted, supervised: novelty.SupervisedFit) -> novelty.NoveltyDetector:
-    if task.neutral_text is not None:
-        return novelty.fit_from_names(task.zero_shot, task.logit_scale * task.neutral_text)
-    named = supervised.head.prior or task.zero_shot
-    names = replace(task.zero_shot, start=named.start, stop=named.stop)
-    detector = novelty.fit_from_examples(supervised, task.features, task.labels, names)
-    return replace(detector, head=None) if supervised.head is fitted.head else detector
+    calibration = calibrate(task, fitted, supervised, method.calibration_spread)
+    detector = strangers.fit_from_examples(task, supervised, fitted.self_training)
+    if supervised.head is fitted.head:
+        detector = replace(detector, head=None)
+    findings = report.Findings(task, supervised, fitted.held_out, calibration.accuracy)
+    return Learned(Model(fitted.head, calibration.logit_scale, detector), fitted.settings, findings)
 
 
 def fit_classifier(extractor: Extractor, examples: Examples, options: FitOptions, **extras: Any) -> Classifier:
     """`extras` go to `build_task`: `text`, `unlabelled` features, `descriptions` and `synthetic` rows."""
-    classes, method = examples.labelled.classes, options.method
-    task = build_task(extractor, examples.labelled, examples.features, options, assess=True, **extras)
+    labelled, method = examples.labelled, options.method
+    extras |= {"assess": True, "times": examples.times, "blanks": blank_features(extractor.main)}
+    task = build_task(extractor, labelled, examples.features, options, **extras)
     learned = fit_model(task, method, exits=not options.exact)
+    keys = learned.findings.supervised.keys if learned.findings else ()
     return Classifier(
         model=learned.model,
-        classes=classes,
+        classes=labelled.classes,
         passes=extractor.specs,
         method=method.name,
-        settings=dict(task.settings) | learned.fitted.settings,
+        settings=dict(task.settings) | learned.settings,
         wording=options.wording,
-        examples=[(examples.labelled.photos[i].path, int(task.labels[i])) for i in learned.supervised.keys],
-        report=report.compile_report(examples, task, learned.fitted.held_out, learned.supervised, learned.saving),
+        examples=[(labelled.photos[key].path, labelled.labels[key]) for key in keys],
+        report=report.compile_report(examples, task, learned.findings, learned.saving),
     )

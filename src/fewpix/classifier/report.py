@@ -1,7 +1,7 @@
 """What `fit` found out: how good the classifier is, and which examples need a second look."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,19 +9,23 @@ from fewpix.arrays import Array, in_chunks, softmax
 from fewpix.classifier.examples import Examples
 from fewpix.heads.calibration import usual_logit_scale
 from fewpix.heads.head import Normaliser
-from fewpix.heads.novelty import SupervisedFit
-from fewpix.methods.task import Rows, Task
+from fewpix.intervals import Figure
+from fewpix.methods.task import Rows, SupervisedFit, Task
 
 _MOST_LISTED = 50
+_MOST_NAMED = 5
 _SURE = 0.8
 _ALL_PAIRS_UP_TO = 8192
 _NEAR_DUPLICATE = 0.15  # of the usual distance from an example to its nearest
+_NOTABLE_SAMENESS = 0.1
 
 
 @dataclass(frozen=True)
 class Report:
     counts: list[int] = field(default_factory=list)  # examples of each class
-    accuracy: float | None = None  # the mean over classes, on held-out examples
+    accuracy: float | None = None  # expected on the unlabelled photos, or else on photos like the examples
+    accuracy_interval: tuple[float, float] | None = None
+    advice: str | None = None  # what would give an estimate, or a better one
     held_out: int = 0
     confusions: list[tuple[str, str, int]] = field(default_factory=list)  # true class, taken for, how often
     mislabelled: list[tuple[str, str, str]] = field(default_factory=list)  # path, filed under, looks like
@@ -30,41 +34,83 @@ class Report:
     unlabelled: int = 0  # photos sampled
     saving: float = 1.0  # by what factor the early exits cut the arithmetic
 
+    @property
+    def verdict(self) -> str:
+        """The estimate and the advice, in words."""
+        estimate = "No estimate of accuracy."
+        if self.accuracy is not None and self.accuracy_interval is not None:
+            low, high = self.accuracy_interval
+            estimate = f"Estimated accuracy: {min(self.accuracy, 0.99):.0%}, likely between {low:.0%} and {high:.0%}."
+        return f"{estimate} {self.advice}" if self.advice else estimate
 
-def compile_report(
-    examples: Examples, task: Task, held_out: Rows | None, supervised: SupervisedFit, saving: float
-) -> Report:
+
+@dataclass(frozen=True)
+class Findings:
+    """What the examples say of a fit. `task` may lack the classes that have no examples."""
+
+    task: Task
+    supervised: SupervisedFit
+    held_out: Rows | None
+    accuracy: Figure | None
+
+
+def compile_report(examples: Examples, task: Task, findings: Findings | None, saving: float) -> Report:
     classes, paths = examples.labelled.classes, [photo.path for photo in examples.labelled.photos]
-    accuracy, confusions = _assess(held_out, classes)
+    accuracy = findings.accuracy if findings and task.counts.all() else None
     close = [(paths[one], paths[other]) for one, other in _near_duplicates(task)]
-    return Report(
+    report = Report(
         counts=task.counts.tolist(),
-        accuracy=accuracy,
-        held_out=len(held_out.labels) if held_out else 0,
-        confusions=confusions,
-        mislabelled=[(paths[i], classes[task.labels[i]], classes[seen]) for i, seen in _mislabelled(task, supervised)],
+        accuracy=accuracy.estimate if accuracy else None,
+        accuracy_interval=accuracy.interval if accuracy else None,
+        advice=_advice(findings.task if findings and task.counts.all() else task, classes, accuracy is not None),
         duplicates=list(dict.fromkeys(examples.duplicates + close)),
         unreadable=examples.unreadable,
         unlabelled=0 if task.unlabelled is None else len(task.unlabelled),
         saving=saving,
     )
+    if findings is None:
+        return report
+    if findings.task.classes < task.classes:
+        classes = [name for name, count in zip(classes, task.counts, strict=True) if count]
+    labels, held_out = findings.task.labels, findings.held_out
+    return replace(
+        report,
+        held_out=len(held_out.labels) if held_out else 0,
+        confusions=_confusions(held_out, classes) if held_out else [],
+        mislabelled=[(paths[i], classes[labels[i]], classes[seen]) for i, seen in _mislabelled(findings)],
+    )
 
 
-def _assess(held_out: Rows | None, classes: list[str]) -> tuple[float | None, list[tuple[str, str, int]]]:
-    if held_out is None:
-        return None, []
-    true, guessed = held_out.labels, held_out.values.argmax(1)
-    counts = np.bincount(true)
-    accuracy = (np.bincount(true, guessed == true)[counts > 0] / counts[counts > 0]).mean()
-    wrong = Counter((classes[one], classes[other]) for one, other in zip(true, guessed, strict=True) if one != other)
-    return float(accuracy), [(*pair, count) for pair, count in wrong.most_common(_MOST_LISTED)]
+def _advice(task: Task, classes: list[str], has_estimate: bool) -> str | None:
+    def listed(chosen: Array) -> str:
+        names = [classes[label] for label in np.flatnonzero(chosen)]
+        return ", ".join(names[:_MOST_NAMED]) + (", …" if len(names) > _MOST_NAMED else "")
+
+    if not task.counts.all():
+        return f"Add examples of {listed(task.counts == 0) if task.counts.any() else 'each class'}."
+    if (alike := (task.group_counts == 1) & (task.counts > 1)).any():
+        return f"The examples of {listed(alike)} are near copies, or of one sitting. Add some from other occasions."
+    if (task.counts == 1).any():
+        return f"Add a second example of {listed(task.counts == 1) if task.counts.max() > 1 else 'each class'}."
+    if task.sameness > _NOTABLE_SAMENESS:
+        return "Some examples are much alike. Add some from other bursts, parts or days."
+    if task.folder is None:
+        return "Unlabelled photos would show how typical the examples are."
+    return None if has_estimate else "Add a few more examples of each class."
 
 
-def _mislabelled(task: Task, supervised: SupervisedFit) -> list[tuple[int, int]]:
+def _confusions(held_out: Rows, classes: list[str]) -> list[tuple[str, str, int]]:
+    pairs = zip(held_out.labels, held_out.values.argmax(1), strict=True)
+    wrong = Counter((classes[true], classes[guessed]) for true, guessed in pairs if true != guessed)
+    return [(*pair, count) for pair, count in wrong.most_common(_MOST_LISTED)]
+
+
+def _mislabelled(findings: Findings) -> list[tuple[int, int]]:
     """Examples, with the class in which the others firmly put them; the surest first."""
-    probabilities = softmax(usual_logit_scale(task.classes) * supervised.left_out)
+    task = findings.task
+    probabilities = softmax(usual_logit_scale(task.classes) * findings.supervised.left_out)
     best, sure = probabilities.argmax(1), probabilities.max(1)
-    doubted = np.flatnonzero((best != task.labels) & (sure > _SURE) & (task.counts[task.labels] > 2))
+    doubted = np.flatnonzero((best != task.labels) & (sure > _SURE) & task.judged & (task.counts[task.labels] > 2))
     return [(int(row), int(best[row])) for row in doubted[np.argsort(-sure[doubted])][:_MOST_LISTED]]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from fewpix.errors import FewpixError
 from fewpix.images.photo import Box
 
 
@@ -24,3 +25,22 @@ class Row:
     runners_up: tuple[tuple[str, float], ...] = _described("The next classes, with top above 1.", default=())
     nearest: tuple[str, ...] = ()  # the examples of its class that it is most like
     box: Box | None = None
+    probabilities: dict[str, float] | None = field(
+        default=None, hash=False, metadata={"description": "Every class's probability, if asked for."}
+    )
+
+
+@dataclass(frozen=True)
+class Detail:
+    """What rows hold besides the label. `top` counts the label and its runners-up."""
+
+    top: int = 1
+    nearest: int = 0
+    probabilities: bool = False
+
+    def __post_init__(self) -> None:
+        if self.top < 1 or self.nearest < 0:
+            raise FewpixError("top must be 1 or more, and nearest 0 or more.")
+
+
+LABEL_ONLY = Detail()

@@ -73,7 +73,7 @@ def build_task(
     """
     encoder, views = extractor.main, options.view_count(len(examples.photos))
     options.method.check_encoders(len(extractor.passes), encoder.weights.has_text)
-    by_names_alone = encoder.weights.has_text and not examples.photos
+    by_name_alone = encoder.weights.has_text and len(set(examples.labels)) < len(examples.classes)
     return Task(
         layout=extractor.layout,
         names=[words(name) for name in examples.classes],
@@ -81,7 +81,7 @@ def build_task(
         features=features,
         labels=np.array(examples.labels, int),
         logit_scale=encoder.backend.facts.logit_scale or PAPER_SCALE,
-        neutral_text=encoder.texts([NEUTRAL_PROMPT]) if by_names_alone else None,
+        neutral_text=encoder.texts([NEUTRAL_PROMPT]) if by_name_alone else None,
         views=_augmented(extractor, examples.photos, views) if views and examples.photos else None,
         descriptions=None if descriptions is None else encoder.texts(descriptions),
         prompts=cache(partial(_prompts, encoder)) if options.method.needs_prompts else None,

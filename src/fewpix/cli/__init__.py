@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from fewpix import __version__, progress
-from fewpix.cli import classify, research, tools
+from fewpix.cli import auditing, classify, research, tools
 from fewpix.cli.options import LOCAL_RAY
 from fewpix.errors import FewpixError
 
@@ -26,6 +26,7 @@ for _command in (classify.label, classify.fit, classify.predict):
     app.command()(_command)
 app.command("eval")(classify.evaluate)
 for _other in (
+    auditing.audit,
     tools.suggest,
     tools.serve,
     tools.export,

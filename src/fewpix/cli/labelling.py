@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from fewpix.classifier.classifier import Classifier
-from fewpix.classifier.rows import Row
+from fewpix.classifier.rows import Detail, Row
 from fewpix.cli.options import LOCAL_RAY
-from fewpix.cli.show import plain, show_unreadable
+from fewpix.cli.show import command_line, plain, show_unreadable
 from fewpix.datasets import BOX_THRESHOLD
 from fewpix.deploy.cluster import predict_on_ray, remote
 from fewpix.errors import FewpixError, require
@@ -38,6 +38,7 @@ class Labelling:
     output: str | None = None
     top: int = 1
     nearest: int = 0
+    probabilities: bool = False
     sort_into: str | None = None
     link: bool = False
     heatmaps: str | None = None
@@ -81,13 +82,12 @@ class Labelling:
         return self._detections.under(self.sources) if self._detections else remote.find(self.sources, self._finder)
 
     def run(self, classifier: Classifier) -> None:
+        detail = Detail(self.top, self.nearest, self.probabilities)
         if self.ray:
             address = None if self.ray == LOCAL_RAY else self.ray
-            rows = predict_on_ray(
-                classifier, self.photos(), address=address, workers=self.workers, top=self.top, nearest=self.nearest
-            )
+            rows = predict_on_ray(classifier, self.photos(), detail, address=address, workers=self.workers)
         else:
-            rows = classifier.predict(self.photos(), top=self.top, nearest=self.nearest)
+            rows = classifier.predict(self.photos(), **vars(detail))
         if self.sort_into:
             rows = sorting.sort_into(rows, self.sort_into, self.link)
         if self.heatmaps:
@@ -95,9 +95,15 @@ class Labelling:
         total = len(self._detections.crops) if self._detections else self._finder.count
         with shown(self.output is not None or not sys.stdout.isatty()):  # a bar would garble rows on the same screen
             self._write(self._summarised(track(rows, "Labelling", total)), classifier)
+        if not self._writes_detections:
+            saved = self.output if self.output and not remote.is_address(self.output) else "labels.csv"
+            log.info(
+                "For the real accuracy and counts, check a sample: %s", command_line("audit", saved, "-o", "audit.csv")
+            )
 
     def _write(self, rows: Iterator[Row], classifier: Classifier) -> None:
-        columns = Columns(min(self.top, len(classifier.classes)), self.nearest, bool(self.boxes))
+        classes = tuple(classifier.classes) if self.probabilities else ()
+        columns = Columns(min(self.top, len(classifier.classes)), self.nearest, bool(self.boxes), classes)
         if self.output is None:
             if isinstance(sys.stdout, io.TextIOWrapper):
                 sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")

@@ -35,6 +35,7 @@ Output = Annotated[
 ]
 Top = Annotated[int, Option(min=1, max=100, metavar="K", help="Give the K best classes.")]
 Nearest = Annotated[int, Option(min=0, max=100, metavar="K", help="Give the K examples that each photo is most like.")]
+Probabilities = Annotated[bool, Option("--probabilities", help="Add a column p_<class> for every class.")]
 SortInto = Annotated[str | None, Option(metavar="DIR", help="Copy the photos into a folder for each class.")]
 Link = Annotated[bool, Option("--link", help="With --sort-into, make links instead of copies.")]
 Heatmaps = Annotated[str | None, Option(metavar="DIR", help="Draw, over each photo, where its answer comes from.")]

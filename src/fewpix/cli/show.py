@@ -1,12 +1,15 @@
 """What the commands tell the person at the terminal."""
 
 import logging
+import os
 import re
+import shlex
+import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from fewpix.files import printable
-from fewpix.methods import METHODS
+from fewpix.files import printable, write_text
 
 if TYPE_CHECKING:
     from fewpix.classifier.classifier import Classifier
@@ -21,6 +24,18 @@ _MATRIX_CLASSES = 16
 def plain(text: str) -> str:
     """Users' text without the control characters that a terminal would obey."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], printable(text))
+
+
+def command_line(*arguments: str) -> str:
+    """A fewpix command for the user to copy, quoted for this platform's shell."""
+    return plain((subprocess.list2cmdline if os.name == "nt" else shlex.join)(["fewpix", *arguments]))
+
+
+def write_sheet(text: str, output: str | None) -> None:
+    if output:
+        write_text(output, text)
+    else:
+        sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
 
 
 def _listed(title: str, lines: Sequence[str], total: int | None = None) -> None:
@@ -53,11 +68,7 @@ def show_fit(classifier: "Classifier", exact: bool) -> None:
         log.info("Settings: %s.", ", ".join(f"{name} {value:.3g}" for name, value in classifier.settings.items()))
     if any(report.counts):
         _listed("Going by name alone:", [name for name, count in zip(classes, report.counts, strict=True) if not count])
-    if report.accuracy is None:
-        log.info("With two or more examples for each class, fewpix would estimate its accuracy.")
-    else:
-        how = METHODS[classifier.method].validation
-        log.info("Estimated accuracy: %.0f%% (%s, %s examples).", 100 * report.accuracy, how, f"{report.held_out:,}")
+    log.info("%s", plain(report.verdict))
     _listed("It confuses:", [f"{true} taken for {given}: {count}" for true, given, count in report.confusions])
     _listed(
         "Possibly mislabelled:",
@@ -89,18 +100,11 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 
 def show_evaluation(evaluation: "Evaluation") -> None:
-    from fewpix.output.report import most_confused, percent
+    from fewpix.output.summary import most_confused, sentences, tables
 
-    print(f"Accuracy {percent(evaluation.accuracy)} on {evaluation.count:,} photos.", end=" ")
-    print(f"Balanced accuracy {percent(evaluation.balanced_accuracy)}.")
-    figures = ("recall", "precision", "f1")
-    per_class = (
-        [name, each["count"], *(percent(each[f]) for f in figures)] for name, each in evaluation.per_class.items()
-    )
-    print_table(["Class", "Photos", "Recall", "Precision", "F1"], per_class)
-    if evaluation.groups:
-        groups = ([name, each["count"], percent(each["accuracy"])] for name, each in evaluation.groups.items())
-        print_table(["Group", "Photos", "Accuracy"], groups)
+    print(*sentences(evaluation), sep="\n")
+    for table in tables(evaluation):
+        print_table(table.headings, table.rows)
     shown = most_confused(evaluation, _MATRIX_CLASSES)
     part = f", for the {len(shown)} most confused classes" if len(shown) < len(evaluation.classes) else ""
     print(f"Confusion matrix{part}. Rows are true classes, and columns labels.")

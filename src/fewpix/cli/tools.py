@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 import fewpix
 from fewpix.cli import options as o
+from fewpix.cli.show import write_sheet
 from fewpix.encoders.table import AUTO, DEFAULT_ENCODER
 
 log = logging.getLogger(__name__)
@@ -25,21 +26,16 @@ def suggest(
 ) -> None:
     """Pick the photos most worth labelling next, as a CSV to fill in and give to fit."""
     from fewpix.cli.labelling import Labelling
-    from fewpix.files import check_writable, write_text
-    from fewpix.output.rows import label_sheet
+    from fewpix.files import check_writable
+    from fewpix.output.rows import sheet
 
     if output:
         check_writable(output)
         if os.path.isfile(output):
             raise fewpix.FewpixError(f"{output} exists, and may hold your labels. Write to another file.")
     loaded = fewpix.load(classifier) if classifier else None
-    sheet = label_sheet(
-        fewpix.suggest(Labelling(photos).photos(), count, classifier=loaded, encoder=encoder, seed=seed)
-    )
-    if output:
-        write_text(output, sheet)
-    else:
-        sys.stdout.buffer.write(sheet.encode(errors="surrogateescape"))
+    paths = fewpix.suggest(Labelling(photos).photos(), count, classifier=loaded, encoder=encoder, seed=seed)
+    write_sheet(sheet(["path", "label"], ({"path": path} for path in paths)), output)
 
 
 def serve(

@@ -56,17 +56,22 @@ class Labelled:
         rng = random.Random(seed)
         return self.take([i for group in groups.values() for i in rng.sample(group, min(shots, len(group)))])
 
-    def under(self, classes: Sequence[str], what: str) -> "Labelled":
-        """The same photos, numbered by another list of classes that must hold all of theirs."""
+    def after(self, classes: Sequence[str]) -> "Labelled":
+        """The same photos, numbered by another list of classes and then by any of theirs that it lacks."""
         escaped = {file_name(name): name for name in classes}  # as fewpix names the folders that it writes
         merged = Labelled.of(((photo, escaped.get(name, name)) for photo, name in self.pairs()), classes)
+        return replace(merged, cells=self.cells)
+
+    def under(self, classes: Sequence[str], what: str) -> "Labelled":
+        """The same photos, numbered by another list of classes that must hold all of theirs."""
+        merged = self.after(classes)
         if strangers := merged.classes[len(classes) :]:
             more = ", …" if len(classes) > 10 else ""
             raise FewpixError(
                 f"{what} have classes that the classifier lacks: {', '.join(strangers[:10])}. "
                 f"Rename or remove them; it knows {', '.join(classes[:10])}{more}."
             )
-        return replace(merged, cells=self.cells)
+        return merged
 
 
 LabelledSource = StrPath | Mapping[str, Sources] | Labelled

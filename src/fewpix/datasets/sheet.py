@@ -29,11 +29,17 @@ def readings(text: str) -> Iterator[Rows]:
         yield [(line, row) for line, row in rows if not row[0].startswith(("```", "sep="))]
 
 
-def under_header(text: str, *wanted: Sequence[str]) -> tuple[list[str], Rows] | None:
-    """The headings and the rows below them. The header has one of each `wanted` list, and may stand below a title."""
+def find_header(text: str, *wanted: Sequence[str]) -> tuple[list[str], Rows] | None:
+    """The header's cells and the rows below them. It has one of each `wanted` list, and may stand below a title."""
     for rows in readings(text):
         for position, (_, row) in enumerate(rows[:_HEADER_WITHIN]):
             headings = [heading(cell) for cell in row]
             if all(column(headings, choices) for choices in wanted):
-                return headings, rows[position + 1 :]
+                return row, rows[position + 1 :]
     return None
+
+
+def under_header(text: str, *wanted: Sequence[str]) -> tuple[list[str], Rows] | None:
+    """The same, with each cell of the header as its `heading`."""
+    found = find_header(text, *wanted)
+    return found and ([heading(cell) for cell in found[0]], found[1])

@@ -10,8 +10,10 @@ from fewpix.errors import FewpixError
 from fewpix.files import StrPath, printable
 from fewpix.images.find import PHOTO_SUFFIXES, suffix
 
-_PATH_HEADINGS = ("path", "file", "filename", "filepath", "image", "imagepath", "photo")
-_LABEL_HEADINGS = ("label", "class", "classname", "category")
+PATH_HEADINGS = ("path", "file", "filename", "filepath", "image", "imagepath", "photo")
+LABEL_HEADINGS = ("label", "class", "classname", "category")
+TRUTH_HEADINGS = ("truth", "truelabel", "trueclass", "groundtruth")
+REVIEW_COLUMN = "review_reason"  # marks an audit's list of rows to review
 
 
 @dataclass(frozen=True)
@@ -23,33 +25,46 @@ class Entry:
 
 def read_table(path: StrPath) -> list[Entry]:
     """The rows that have a label. Paths may be relative to the file or to the working directory."""
-    text = read_text(path, errors="surrogateescape", newline="")  # file names may hold any bytes
-    if "\0" in text:
-        raise not_utf8(path)
-    headings, rows = _find_columns(text, path)
-    path_column, label_column = column(headings, _PATH_HEADINGS), column(headings, _LABEL_HEADINGS)
+    headings, rows = _find_columns(read_sheet(path), path)
+    path_column, label_column = column(headings, PATH_HEADINGS), column(headings, LABEL_HEADINGS + TRUTH_HEADINGS)
+    if heading(REVIEW_COLUMN) in headings and column(headings, TRUTH_HEADINGS):  # its labels are fewpix's own guesses
+        label_column = column(headings, TRUTH_HEADINGS)
     for name in (path_column, label_column):
         if headings.count(name) > 1:
             raise FewpixError(f"{path} has two columns called '{name}'. Rename or remove one.")
     entries = []
     for line, row in rows:
-        cells = dict(zip(headings, [restore_cell(cell.strip()) for cell in row] + [""] * len(headings), strict=False))
-        if any(cell.strip() for cell in row[len(headings) :]):
-            raise FewpixError(f"{path}, line {line}: more cells than columns. Put quotes round text with separators.")
-        if "\n" in cells[label_column] and any(mark in cells[label_column] for mark in ",;\t"):
-            raise FewpixError(f"{path}, line {line}: a quote in a label is not closed. Close or remove it.")
-        if printable(cells[label_column]) != cells[label_column]:
-            raise not_utf8(path)
-        if cells[label_column] and not cells[path_column]:
-            raise FewpixError(f"{path}, line {line}: the label '{cells[label_column]}' has no path. Add one.")
+        cells = cells_of(headings, row, label_column, path, line)
         if cells[label_column] and heading(cells[path_column]) != path_column:
             entries.append(Entry(cells[path_column], cells[label_column], cells))
     return [Entry(_locate(entry.path, path), entry.label, entry.cells) for entry in entries]
 
 
+def read_sheet(path: StrPath) -> str:
+    text = read_text(path, errors="surrogateescape", newline="")  # file names may hold any bytes
+    if "\0" in text:
+        raise not_utf8(path)
+    return text
+
+
+def cells_of(headings: list[str], row: list[str], label_column: str, path: StrPath, line: int) -> dict[str, str]:
+    """One row of a sheet that gives photos their classes."""
+    cells = dict(zip(headings, [restore_cell(cell.strip()) for cell in row] + [""] * len(headings), strict=False))
+    label = cells[label_column]
+    if any(cell.strip() for cell in row[len(headings) :]):
+        raise FewpixError(f"{path}, line {line}: more cells than columns. Put quotes round text with separators.")
+    if "\n" in label and any(mark in label for mark in ",;\t"):
+        raise FewpixError(f"{path}, line {line}: a quote in a label is not closed. Close or remove it.")
+    if printable(label) != label:
+        raise not_utf8(path)
+    if label and not cells[column(headings, PATH_HEADINGS)]:
+        raise FewpixError(f"{path}, line {line}: the label '{label}' has no path. Add one.")
+    return cells
+
+
 def _find_columns(text: str, path: StrPath) -> tuple[list[str], Rows]:
     """Two columns that start with a photo's name need no header."""
-    if found := under_header(text, _PATH_HEADINGS, _LABEL_HEADINGS):
+    if found := under_header(text, PATH_HEADINGS, LABEL_HEADINGS + TRUTH_HEADINGS):
         return found
     for rows in readings(text):
         if rows and len(rows[0][1]) == 2 and suffix(rows[0][1][0].strip()) in PHOTO_SUFFIXES:

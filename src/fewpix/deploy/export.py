@@ -18,7 +18,10 @@ from fewpix.graph import Graph, integers
 
 
 def export(classifier: Classifier, path: StrPath) -> None:
-    """Input `image`: uint8 `(height, width, 3)`, upright. Output `probabilities`: `(classes,)`. No early exits."""
+    """Input `image`: uint8 `(height, width, 3)`, upright. No early exits.
+
+    Outputs: `probabilities`, `(classes,)`; and the scalars `familiarity` and `unknown`.
+    """
     check_writable(path)
     graph = Graph()
     image = graph.input("image", np.uint8, ("height", "width", 3))
@@ -26,8 +29,9 @@ def export(classifier: Classifier, path: StrPath) -> None:
     for each in classifier.extractor.passes:
         sections.append(_section(each, _close_up(each, image, sections[0]) if isinstance(each, CloseUpPass) else image))
     features = np.concatenate(sections, axis=1)
-    probabilities = softmax(classifier.model.logit_scale * classifier.model.head.formula(features))[0]
-    model = graph.finish({"probabilities": probabilities}, shapes={"probabilities": [len(classifier.classes)]})
+    logits, familiarity = classifier.model.formula(features)
+    outputs = {"probabilities": softmax(logits)[0], "familiarity": familiarity[0], "unknown": familiarity[0] < 0}
+    model = graph.finish(outputs, shapes={"probabilities": [len(classifier.classes)], "familiarity": [], "unknown": []})
     onnx.helper.set_model_props(model, {"classes": json.dumps(classifier.classes)})
     try:
         content = model.SerializeToString()

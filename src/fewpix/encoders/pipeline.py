@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Protocol
 
@@ -12,7 +12,7 @@ import numpy as np
 from fewpix.arrays import Array
 from fewpix.encoders.cache import FeatureCache, Stored
 from fewpix.encoders.passes import CloseUpPass, Pass
-from fewpix.images.decode import decode
+from fewpix.images.decode import capture_time, decode
 from fewpix.images.photo import Content, Photo, UnreadableError, picture_key
 from fewpix.images.resize import Resize
 from fewpix.parallel import batched, cores, parallel_map, thread_map
@@ -40,6 +40,10 @@ class Encoded:
     features: Array | None = None
     error: str | None = None
     key: bytes = b""  # equal for equal pictures
+
+    @cached_property
+    def capture_time(self) -> float:
+        return capture_time(self.photo)
 
     def required(self) -> Array:
         if self.features is None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewpix.arrays import Array
+from fewpix.arrays import Array, softmax
 
 _MAX_ROWS = 4000
 
@@ -29,6 +29,16 @@ def fit_logit_scale(scores: Array, targets: Array, usual: float, spread: float) 
         return float(np.log(np.exp(factor * scores).sum(1)).sum() - factor * aimed + (shift / spread) ** 2 / 2)
 
     return float(usual * np.exp(minimize_scalar(loss, bounds=(-8, 8), options={"xatol": 1e-3}).x))
+
+
+def logit_scale_for(scores: Array, confidence: float, usual: float) -> float:
+    """The factor on `scores`, within a few times the `usual` one, that gives them this mean confidence."""
+    from scipy.optimize import minimize_scalar
+
+    def gap(shift: float) -> float:
+        return abs(float(softmax(usual * np.exp(shift) * scores).max(1).mean()) - confidence)
+
+    return float(usual * np.exp(minimize_scalar(gap, bounds=(-3, 1), options={"xatol": 1e-3}).x))
 
 
 def calibration_error(confidence: Array, right: Array, bins: int = 10) -> float:

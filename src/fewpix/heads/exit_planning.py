@@ -20,6 +20,8 @@ _MAX_EXAMPLES = 1000
 _NOISE = 0.01
 _SOFTENING = 0.4  # a power on the full classifier's probabilities, so that an exit also learns the runners-up
 _UNUSUAL = 0.02  # the share of the checked photos, at the edge of each test, that count as unlike the rest
+_STRANGERS_LET_BY = 0.12  # by the test of similarity alone
+_NEARNESS_WEIGHT = 0.8
 _LEAST_SHARE = 0.03  # an exit that takes fewer photos does not repay its own arithmetic
 _LEAST_SAVING = 1.1
 
@@ -97,21 +99,25 @@ def _teach(place: _Place, rows: Array, probabilities: Array, familiarity: Array)
     kernel, left_out = ridge.solve(np.column_stack([softened * heights - 1 / classes, familiarity]))
     scores, guessed = left_out[:, :-1], left_out[:, -1]
     similarity = (ridge.gram - np.eye(len(rows), dtype=np.float32)).max(1)
+    # To the other classes' photos, each class is a stranger, which shows how near a real one may come.
+    foreign = np.where(best[:, None] == best, 0, ridge.gram).max(1)
     each = Exit(
         place.width,
         kernel,
         logit_scale=fit_logit_scale(scores, probabilities, usual_logit_scale(classes), spread=1.0),
         least_margin=0.0,
         least_familiarity=float(1.5 * np.std(guessed - familiarity)),
-        least_similarity=float(np.quantile(similarity, _UNUSUAL)),
+        least_similarity=float(max(np.quantile(similarity, _UNUSUAL), np.quantile(foreign, 1 - _STRANGERS_LET_BY))),
         most_deviation=np.inf,
+        usual_similarity=float(np.median(similarity)),
+        nearness_weight=_NEARNESS_WEIGHT,
     )
     deviation = each.deviation(rows.astype(np.float32))
     each = replace(each, most_deviation=float(np.quantile(deviation, 1 - _UNUSUAL)))
     # Where the two disagree, the full classifier's probabilities say how much accuracy is likely lost.
     losses = probabilities.max(1) - probabilities[np.arange(len(rows)), scores.argmax(1)]
     losses = np.where(familiarity < 0, np.maximum(losses, 0.5), losses)
-    typical, margins = each.is_typical(guessed, similarity, deviation), margin(scores)
+    typical, margins = each.is_typical(each.corrected(guessed, similarity), similarity, deviation), margin(scores)
     curve = _loss_curve(margins[typical], losses[typical])
     return _Trial(each, place.cost, typical=typical, margins=margins, losses=losses, curve=curve)
 

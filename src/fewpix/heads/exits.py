@@ -7,6 +7,9 @@ import numpy as np
 from fewpix.arrays import Array, margin
 from fewpix.heads.head import Kernel
 
+_SIMILARITY_LIMIT = 1.001
+_MOST_NEARNESS = 0.4  # a log ratio of distances
+
 
 @dataclass(frozen=True)
 class Exit:
@@ -19,9 +22,16 @@ class Exit:
     least_familiarity: float
     least_similarity: float  # to the nearest of the photos that it was checked on
     most_deviation: float  # from their mean
+    usual_similarity: float = 0.0
+    nearness_weight: float = 0.0
 
     def deviation(self, features: Array) -> Array:
         return np.linalg.norm(self.kernel.components[0].normaliser.standardised(features), axis=1)
+
+    def corrected(self, familiarity: Array, similarity: Array) -> Array:
+        """Far from its keys a kernel guesses the mean, so the distance to them must lower the familiarity."""
+        nearness = np.log((_SIMILARITY_LIMIT - self.usual_similarity) / (_SIMILARITY_LIMIT - similarity))
+        return np.asarray(familiarity + self.nearness_weight * np.minimum(nearness, _MOST_NEARNESS))
 
     def is_typical(self, familiarity: Array, similarity: Array, deviation: Array) -> Array:
         near = (similarity >= self.least_similarity) & (deviation <= self.most_deviation)
@@ -31,8 +41,9 @@ class Exit:
         """For `(photos, width)`: whether each leaves here, its scores, `(photos, classes)`, and its familiarity."""
         similarities = self.kernel.similarities(features)
         outputs = similarities @ self.kernel.values
-        scores, familiarity = outputs[:, :-1], outputs[:, -1]
-        typical = self.is_typical(familiarity, similarities.max(1), self.deviation(features))
+        scores, similarity = outputs[:, :-1], similarities.max(1)
+        familiarity = self.corrected(outputs[:, -1], similarity)
+        typical = self.is_typical(familiarity, similarity, self.deviation(features))
         return typical & (margin(scores) >= self.least_margin), scores, familiarity
 
 

@@ -17,7 +17,7 @@ def _unit(rows: Array) -> Array:
     return rows / ((rows * rows).sum(-1, keepdims=True) ** 0.5 + 1e-12)
 
 
-def _dots(rows: Array, keys: Array) -> Array:
+def dots(rows: Array, keys: Array) -> Array:
     if isinstance(rows, np.ndarray) and len(rows) <= 16:
         return np.vecdot(keys[:, None], rows).T  # BLAS would wake threads that then spin against the encoder's
     return rows @ keys.T
@@ -25,23 +25,29 @@ def _dots(rows: Array, keys: Array) -> Array:
 
 @dataclass(frozen=True)
 class Normaliser:
-    """Takes columns `start:stop` of the features, standardises them if asked, and scales them to unit length."""
+    """Takes columns `start:stop` of the features, and if asked standardises them and scales them to unit length."""
 
     start: int
     stop: int
     centre: Array | None = None
     scale: Array | None = None
+    unit_length: bool = True
 
     @classmethod
     def on(cls, columns: slice) -> "Normaliser":
         return cls(columns.start, columns.stop)
 
+    @property
+    def columns(self) -> slice:
+        return slice(self.start, self.stop)
+
     def standardised(self, features: Array) -> Array:
-        rows = features[:, self.start : self.stop]
+        rows = features[:, self.columns]
         return rows if self.centre is None or self.scale is None else (rows - self.centre) * self.scale
 
     def __call__(self, features: Array) -> Array:
-        return _unit(self.standardised(features))
+        rows = self.standardised(features)
+        return _unit(rows) if self.unit_length else rows
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ class Kernel:
     def similarities(self, features: Array) -> Array:
         """`(rows, keys)` for `(rows, width)`."""
         first, *others = (
-            each.weight * np.exp(self.sharpness * (_dots(each.normaliser(features), each.keys) - 1))
+            each.weight * np.exp(self.sharpness * (dots(each.normaliser(features), each.keys) - 1))
             for each in self.components
         )
         return self.centred(sum(others, first))
@@ -89,6 +95,18 @@ class Adapter:
 
 
 @dataclass(frozen=True)
+class Damping:
+    """A factor on a photo's logits, from `least` to 1, that is otherwise affine in its unit-length feature."""
+
+    weight: Array  # (width, 1)
+    bias: float
+    least: float
+
+    def __call__(self, rows: Array) -> Array:
+        return (rows @ self.weight + self.bias).clip(min=self.least, max=1)
+
+
+@dataclass(frozen=True)
 class Prior:
     """An affine term `a` on columns `start:stop`. With `trust` it becomes `trust · (softmax(a) − 1/N + slope · a)`."""
 
@@ -100,12 +118,14 @@ class Prior:
     adapter: Adapter | None = None
     trust: Array | None = None  # (classes,)
     slope: float = 0.0
+    damping: Damping | None = None
 
     def affine(self, features: Array) -> Array:
         rows = features[:, self.start : self.stop]
         rows = self.adapter(rows) if self.adapter else rows
-        logits = (_unit(rows) if self.normalise else rows) @ self.weight.T
-        return logits if self.bias is None else logits + self.bias
+        rows = _unit(rows) if self.normalise else rows
+        logits = rows @ self.weight.T if self.bias is None else rows @ self.weight.T + self.bias
+        return self.damping(rows) * logits if self.damping else logits
 
     def __call__(self, features: Array) -> Array:
         return self.squash(self.affine(features))
@@ -122,8 +142,13 @@ class Head:
     prior: Prior | None
     kernels: tuple[Kernel, ...] = ()
 
-    def formula(self, features: Array) -> Array:
-        terms = [kernel.similarities(features) @ kernel.values for kernel in self.kernels]
+    def similarities(self, features: Array) -> list[Array]:
+        return [kernel.similarities(features) for kernel in self.kernels]
+
+    def formula(self, features: Array, similarities: list[Array] | None = None) -> Array:
+        """`similarities` are those of the features, if already known."""
+        pairs = zip(similarities or self.similarities(features), self.kernels, strict=True)
+        terms = [each @ kernel.values for each, kernel in pairs]
         first, *others = [self.prior(features), *terms] if self.prior else terms
         return sum(others, first)
 

@@ -1,5 +1,7 @@
 """Building the kernels that `auto`, the early exits and `suggest` share: mixtures over standardised features."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fewpix.arrays import Array
@@ -47,6 +49,11 @@ def even_mixture(layout: Layout, features: Array) -> Mixture:
         for section in layout.sections
         for columns, weight in even_weights(section)
     ]
+
+
+def joined(mixture: Mixture) -> Callable[[Array], Array]:
+    """Features to rows of unit length, whose dot products are the mixture's weighted cosines."""
+    return lambda features: np.hstack([weight**0.5 * normaliser(features) for normaliser, weight in mixture])
 
 
 def kernel_on(mixture: Mixture, rows: Array) -> Kernel:

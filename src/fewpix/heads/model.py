@@ -9,6 +9,7 @@ import numpy as np
 from fewpix.arrays import Array, softmax
 from fewpix.heads.exits import Exit, ExitPlan
 from fewpix.heads.head import Head
+from fewpix.heads.name_only import NameOnly
 from fewpix.heads.novelty import NoveltyDetector
 from fewpix.trees import fingerprint, map_arrays
 
@@ -27,6 +28,18 @@ class Model:
     logit_scale: float  # the factor from scores to logits
     novelty: NoveltyDetector
     exits: tuple[Exit, ...] = ()
+    name_only: NameOnly | None = None  # if given, the head and the detector cover only the classes with examples
+
+    @property
+    def classes(self) -> int:
+        return len(self.name_only.order if self.name_only else self.novelty.names.weight)
+
+    def formula(self, features: Array) -> tuple[Array, Array]:
+        """Logits, `(photos, classes)`, and familiarity, from whole feature vectors and with no exits."""
+        similarities = self.head.similarities(features)
+        scores = self.head.formula(features, similarities)
+        answer = self.logit_scale * scores, self.novelty.familiarity(features, scores, similarities)
+        return self.name_only.extend(features, *answer) if self.name_only else answer
 
     @cached_property
     def _precise(self) -> "Model":
@@ -34,7 +47,7 @@ class Model:
 
         BLAS sums in another order for another batch size or memory order, and a file keeps only C order.
         """
-        return map_arrays(self, lambda values: np.ascontiguousarray(values, np.float64))
+        return map_arrays(self, lambda each: np.ascontiguousarray(each, np.float64) if each.dtype.kind == "f" else each)
 
     @cached_property
     def plan(self) -> ExitPlan | None:
@@ -53,16 +66,14 @@ class Model:
         rows = np.zeros((len(features), self.head.width))
         for row, given in zip(rows, features, strict=True):
             row[: len(given)] = given
-        logits, familiarity = np.empty((len(rows), len(self.novelty.names.weight))), np.empty(len(rows))
+        logits, familiarity = np.empty((len(rows), self.classes)), np.empty(len(rows))
         staying = np.arange(len(rows))
         for each in self.exits:
             leaves, scores, guessed = each(rows[staying, : each.width])
             leaves |= widths[staying] == each.width
             logits[staying[leaves]], familiarity[staying[leaves]] = each.logit_scale * scores[leaves], guessed[leaves]
             staying = staying[~leaves]
-        rows = rows[staying] if self.exits else rows
-        scores = self.head.formula(rows)
-        logits[staying], familiarity[staying] = self.logit_scale * scores, self.novelty.familiarity(rows, scores)
+        logits[staying], familiarity[staying] = self.formula(rows[staying] if self.exits else rows)
         return softmax(logits), familiarity
 
     def likeness(self, features: Array) -> Array:

@@ -25,6 +25,14 @@ def spread_evenly(labels: Array, count: int) -> Array:
     return np.sort(grouped[np.argsort(turn, kind="stable")[:count]])
 
 
+def _larger_groups(groups: Array | None) -> list[Array]:
+    """The positions of the members of each group that has several."""
+    if groups is None:
+        return []
+    order = np.argsort(groups, kind="stable")
+    return [members for members in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(members) > 1]
+
+
 class RidgeSolver:
     """The Cholesky factor of `gram + diag(noise)`. `noise` is the ridge: the larger, the less a row is believed."""
 
@@ -48,9 +56,13 @@ class RidgeSolver:
     def _precision(self) -> Array:
         return np.einsum("ij,ij->j", self.inverse_factor, self.inverse_factor)
 
-    def leave_one_out(self, targets: Array, coefficients: Array) -> Array:
-        """What all the other rows predict for each row."""
-        return targets - coefficients / self._precision[:, None]
+    def left_out(self, targets: Array, coefficients: Array, groups: Array | None = None) -> Array:
+        """What the other rows predict for each row; with `groups`, only the rows of other groups."""
+        errors = coefficients / self._precision[:, None]
+        for members in _larger_groups(groups):
+            columns = self.inverse_factor[:, members]
+            errors[members] = np.linalg.solve(columns.T @ columns, coefficients[members])
+        return targets - errors
 
     def negative_log_likelihood(self, targets: Array) -> float:
         """As a Gaussian process of the likeliest amplitude; for each target value, and up to constants."""
@@ -73,19 +85,19 @@ class KernelRidge:
         self.gram = self._kernel.similarities(rows)
         self._solver = RidgeSolver(self.gram, self._noise[:, 0] if self._exact else _LANDMARK_JITTER)
 
-    def solve(self, targets: Array) -> tuple[Kernel, Array]:
-        """The fitted kernel term, and what all the other rows predict for each row, `(rows, outputs)`."""
+    def solve(self, targets: Array, groups: Array | None = None) -> tuple[Kernel, Array]:
+        """The fitted kernel term, and what the rows outside its group predict for each row, `(rows, outputs)`."""
         targets = targets.astype(np.float32, copy=False)
         if not self._exact:
-            return self._solve_on_landmarks(targets)
+            return self._solve_on_landmarks(targets, np.arange(len(targets)) if groups is None else groups)
         values = self._solver.solve(targets)
-        return replace(self._kernel, values=values), self._solver.leave_one_out(targets, values)
+        return replace(self._kernel, values=values), self._solver.left_out(targets, values, groups)
 
-    def _solve_on_landmarks(self, targets: Array) -> tuple[Kernel, Array]:
+    def _solve_on_landmarks(self, targets: Array, groups: Array) -> tuple[Kernel, Array]:
         whiten = self._solver.inverse_factor
-        chunks = [slice(start, start + _CHUNK) for start in range(0, len(targets), _CHUNK)]
+        chunks = np.array_split(np.argsort(groups, kind="stable"), -(-len(targets) // _CHUNK))
 
-        def embedded(chunk: slice) -> Array:
+        def embedded(chunk: Array) -> Array:
             similarities = self._kernel.similarities(self._features[chunk].astype(np.float32))
             return similarities @ whiten.T / self._noise[chunk] ** 0.5
 
@@ -99,7 +111,10 @@ class KernelRidge:
         left_out = np.empty_like(targets)
         for chunk in chunks:
             rows = embedded(chunk)
-            leverage = (solve_triangular(factor, rows.T, lower=True, check_finite=False) ** 2).sum(0)[:, None]
+            influence = solve_triangular(factor, rows.T, lower=True, check_finite=False).T
             errors = targets[chunk] - rows @ weights * self._noise[chunk] ** 0.5
-            left_out[chunk] = targets[chunk] - errors / np.maximum(1 - leverage, 1e-3)
+            left_out[chunk] = targets[chunk] - errors / np.maximum(1 - (influence**2).sum(1, keepdims=True), 1e-3)
+            for members in _larger_groups(groups[chunk]):
+                kept = (1 + 1e-3) * np.eye(len(members)) - influence[members] @ influence[members].T
+                left_out[chunk[members]] = targets[chunk[members]] - np.linalg.solve(kept, errors[members])
         return replace(self._kernel, values=whiten.T @ weights), left_out

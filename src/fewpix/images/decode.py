@@ -4,6 +4,7 @@ import io
 import math
 import threading
 from contextlib import nullcontext
+from datetime import UTC, datetime
 from functools import cache
 from importlib.util import find_spec
 from typing import BinaryIO
@@ -70,6 +71,20 @@ def is_picture(path: str) -> bool:
     except Exception:
         return False
     return True
+
+
+def capture_time(photo: Photo) -> float:
+    """When the camera says that it took the photo, in seconds by its own clock; NaN if it does not say."""
+    try:
+        content = photo.read()
+        image = _open(io.BytesIO(content)) if isinstance(content, bytes) else content
+        # Pillow would decode a whole PNG to look for EXIF behind its pixels.
+        if isinstance(image, np.ndarray) or (image.format == "PNG" and "exif" not in image.info):
+            return math.nan
+        text = image.getexif().get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
+        return datetime.strptime(text[:19], "%Y:%m:%d %H:%M:%S").replace(tzinfo=UTC).timestamp()
+    except Exception:  # a tag that is missing or damaged in any way
+        return math.nan
 
 
 def decode(content: Content, side: int, box: Box | None = None) -> Image.Image:

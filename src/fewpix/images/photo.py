@@ -11,6 +11,7 @@ from PIL import ExifTags, Image
 from fewpix.errors import FewpixError
 
 MAX_FILE_BYTES = 2**30
+EDGES = ("left", "top", "right", "bottom")
 
 Content = bytes | Image.Image | np.ndarray
 
@@ -32,6 +33,10 @@ class Box:
     bottom: float
     frame: tuple[float, float] | None = None
     stored_for: tuple[int, ...] = ()
+
+    @property
+    def edges(self) -> tuple[float, float, float, float]:
+        return self.left, self.top, self.right, self.bottom
 
 
 @dataclass(frozen=True)

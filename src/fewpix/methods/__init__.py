@@ -39,8 +39,7 @@ class Method:
     takes_synthetic: bool = False
     takes_unlabelled: bool = False
     takes_several_encoders: bool = False
-    validation: str = "held-out examples"  # how it estimates its accuracy
-    calibration_spread: float = 1.0  # how far, as a log factor, those examples may plausibly move its logit scale
+    calibration_spread: float = 1.0  # how far, as a log factor, held-out examples may plausibly move its logit scale
     bongard_only: bool = False
 
     def fit(self, task: "Task") -> "Fitted":
@@ -113,7 +112,6 @@ _ROWS = (
         takes_synthetic=True,
         takes_unlabelled=True,
         takes_several_encoders=True,
-        validation="leave-one-out",
         calibration_spread=0.25,
     ),
     Method("zero-shot", "papers.zero_shot:fit", needs_examples=False, learns_from_examples=False, needs_text=True),

@@ -7,12 +7,11 @@ import numpy as np
 from fewpix.arrays import Array, class_means, in_chunks, one_hot, softmax, unit
 from fewpix.heads.calibration import usual_logit_scale
 from fewpix.heads.head import Head, Kernel, Prior
-from fewpix.heads.novelty import SupervisedFit
 from fewpix.heads.ridge import EXACT_ROWS, KernelRidge
+from fewpix.methods.independence import MIN_UNLABELLED
 from fewpix.methods.mixing import choose_mixture, usual_shares
-from fewpix.methods.task import Fitted, Rows, Task
-
-MIN_UNLABELLED = 20
+from fewpix.methods.names import name_prior
+from fewpix.methods.task import Fitted, Rows, SelfTraining, SupervisedFit, Task
 
 
 @dataclass(frozen=True)
@@ -31,61 +30,54 @@ class Constants:
 
 
 CONSTANTS = Constants()
-_UNCHECKED_AGREEMENT = 0.7  # for names with no examples to check them against
+UNCHECKED_AGREEMENT = 0.7  # for names with no examples to check them against
 _CLEAR_AGREEMENT = 0.15  # by which the names must fit a close-up better than the whole frame to go by it
 _DESCRIPTION_SHARES = (0.25, 0.5)
 
 
 def fit(task: Task, constants: Constants = CONSTANTS) -> Fitted:
-    learner = Learner(task, constants)
-    supervised, scale = learner.supervised(), learner.logit_scale()
-    held_out = Rows(supervised.left_out[learner.paired], task.labels[learner.paired]) if learner.paired.any() else None
-    photos = task.unlabelled
+    if not len(task.labels):
+        # With no example to hold them, pseudo-labels drift, so there is no self-training.
+        return Fitted(Head(task.features.shape[1], name_prior(task)))
+    learner, judged = Learner(task, constants), task.judged
+    supervised = learner.supervised()
+    held_out = Rows(supervised.left_out[judged], task.labels[judged]) if judged.any() else None
+    fitted = Fitted(supervised.head, held_out=held_out, logit_scale=learner.logit_scale(), supervised=supervised)
     room = EXACT_ROWS - len(learner.rows)
-    # With no example to hold them, pseudo-labels drift: names alone lost accuracy by it.
-    if photos is None or not len(task.labels) or min(len(photos), room) < MIN_UNLABELLED:
-        return Fitted(supervised.head, held_out=held_out, logit_scale=scale, supervised=supervised)
-    head = learner.self_train(photos[:room], supervised.head)
-    # Self-training widens the gaps between scores by more than it adds to accuracy, most of all with few examples.
-    widening = 1.1 + 0.35 / max(task.shots, 1)
-    held_out = held_out and Rows(widening * held_out.values, held_out.labels)
-    return Fitted(head, held_out=held_out, logit_scale=scale / widening, supervised=supervised)
+    if task.folder is None or room < MIN_UNLABELLED or task.classes < 2:
+        return fitted
+    head, self_training = learner.self_train(task.folder[:room], supervised.head)
+    return replace(fitted, head=head, self_training=self_training)
 
 
 class Learner:
-    """The labelled rows, with the prior and the kernel that suit them."""
+    """One or more labelled rows, with the prior and the kernel that suit them."""
 
     def __init__(self, task: Task, constants: Constants) -> None:
         self.task, self.constants = task, constants
-        self.paired = task.counts[task.labels] > 1
         self.rows, self.labels = task.features, task.labels
         self.noise = np.full(len(self.rows), constants.noise)
         self.named = self._named_columns()
         self.prior, self.agreement = self._prior(task.text, self.named)
-        if not len(self.rows):
-            return
         prior = in_chunks(self.prior, self.rows)
         usual = usual_shares(task.layout, self.agreement, self.named != task.layout.final, constants.subject_share)
         self.mixture = choose_mixture(task, self._targets(self.labels) - prior, usual, constants.noise)
         self.ridge = KernelRidge(self.mixture, self.rows, self.noise, self.labels)
         self.kernel, self.left_out = self._solve(self.ridge, self.labels, prior)
-        if task.descriptions is not None and self.paired.all():
+        if task.descriptions is not None and task.judged.all():
             self._try_descriptions(task.descriptions)
         if task.synthetic is not None and len(task.synthetic.labels):
             self._try_synthetic(task.synthetic)
 
     def logit_scale(self) -> float:
-        return usual_logit_scale(self.task.classes) if len(self.rows) else 1.0
+        return usual_logit_scale(self.task.classes)
 
     def supervised(self) -> SupervisedFit:
-        task = self.task
-        if not len(self.rows):
-            head = task.linear_head(task.logit_scale * task.text)
-            return SupervisedFit(head, self.agreement, np.zeros((0, task.classes)), np.zeros(0, int))
         head = Head(self.rows.shape[1], self.prior, (self.kernel,))
-        return SupervisedFit(head, self.agreement, self.left_out, self.ridge.keys[self.ridge.keys < len(task.labels)])
+        keys = self.ridge.keys[self.ridge.keys < len(self.task.labels)]
+        return SupervisedFit(head, self.agreement, self.left_out, keys)
 
-    def self_train(self, photos: Array, start: Head) -> Head:
+    def self_train(self, photos: Array, start: Head) -> tuple[Head, SelfTraining]:
         """Pseudo-label each photo from all the other rows, in rounds. No photo ever vouches for itself."""
         constants, labelled = self.constants, len(self.rows)
         rows = np.concatenate([self.rows, photos])
@@ -93,12 +85,13 @@ class Learner:
         ridge = KernelRidge(self.mixture, rows, noise, np.zeros(len(rows), int))
         prior = in_chunks(self.prior, rows)
         scores = first = start.scores(photos)
-        size_penalty = max(self.task.shots, 1) ** -constants.size_penalty_decay
         for _ in range(constants.rounds):
-            targets = _pseudo_labels(scores / constants.pseudo_label_temperature, size_penalty) - 1 / self.task.classes
+            targets = pseudo_labels(scores, self.task.shots, constants) - 1 / self.task.classes
             kernel, left_out = ridge.solve(np.concatenate([self._targets(self.labels), targets]) - prior)
             scores = constants.anchor * first + (1 - constants.anchor) * (left_out + prior)[labelled:]
-        return Head(rows.shape[1], self.prior, (kernel,))
+        labels = np.concatenate([self.labels, (ridge.gram[labelled:] @ kernel.values + prior[labelled:]).argmax(1)])
+        trained = SelfTraining(ridge.gram, prior, labels, labelled, constants.unlabelled_noise)
+        return Head(rows.shape[1], self.prior, (kernel,)), trained
 
     def _named_columns(self) -> slice:
         """The feature that is compared with the class names: the whole frame's, or the close-up's."""
@@ -116,8 +109,8 @@ class Learner:
         task = self.task
         weight = self.constants.softness * task.logit_scale * (text - text.mean(0))
         prior = Prior(columns.start, columns.stop, weight, trust=np.ones(task.classes, np.float32))
-        trust, agreement = 1.0, _UNCHECKED_AGREEMENT
-        if len(task.labels):
+        trust, agreement = 1.0, UNCHECKED_AGREEMENT
+        if task.classes > 1:
             guessed, true = in_chunks(prior, task.features), one_hot(task.labels, task.classes) - 1 / task.classes
             overlap, size = max(float(np.vdot(guessed, true)), 0), float(np.vdot(guessed, guessed)) + 1e-9
             trust, agreement = min(overlap / size, 1), overlap / (size * float(np.vdot(true, true))) ** 0.5
@@ -130,7 +123,9 @@ class Learner:
         return one_hot(labels, self.task.classes) * heights.astype(np.float32) - np.float32(1 / self.task.classes)
 
     def _solve(self, ridge: KernelRidge, labels: Array, prior: Array) -> tuple[Kernel, Array]:
-        kernel, left_out = ridge.solve(self._targets(labels) - prior)
+        groups = self.task.groups
+        synthetic = groups.max() + 1 + np.arange(len(labels) - len(groups))
+        kernel, left_out = ridge.solve(self._targets(labels) - prior, np.concatenate([groups, synthetic]))
         return kernel, (left_out + prior)[: len(self.task.labels)]
 
     def is_beaten_by(self, left_out: Array) -> bool:
@@ -170,9 +165,14 @@ class Learner:
             self.ridge, self.kernel, self.left_out = ridge, kernel, left_out
 
 
-def _pseudo_labels(logits: Array, size_penalty: float) -> Array:
-    """Soft labels with each class's logit lowered by its log size, so that it cannot snowball. Shares stay free."""
-    soft = softmax(logits)
+def pseudo_labels(scores: Array, shots: float, constants: Constants) -> Array:
+    """Soft labels with each class's logit lowered by its log size, so that it cannot snowball. Shares stay free.
+
+    `scores` are `(photos, …, classes)`.
+    """
+    raised = softmax(scores / constants.pseudo_label_temperature)
+    size_penalty, soft = max(shots, 1) ** -constants.size_penalty_decay, raised
     for _ in range(10):
-        soft = softmax(logits - size_penalty * np.log(soft.sum(0) + 3))
+        soft = raised * (soft.sum(0) + 3) ** -size_penalty
+        soft /= soft.sum(-1, keepdims=True)
     return soft

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from fewpix.arrays import Array, in_chunks
+from fewpix.arrays import Array
 from fewpix.encoders.layout import Layout
 from fewpix.heads.kernels import Mixture, component_grams, layer_weights, standardising, subject_weights
 from fewpix.heads.ridge import RidgeSolver, spread_evenly
@@ -17,9 +17,8 @@ _RANDOM_AGREEMENT = 0.25
 _FINAL_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
 _SUBJECT_SHARES = (0.3, 0.5, 0.7, 0.85)
 _CLOSE_UP_SHARES = (0.0, 0.3, 0.6, 0.9)
+_SAMENESS_STRENGTH = 20.0
 _PRIOR_STRENGTH = 0.1  # the penalty on a share's squared distance from its usual value, against the likelihood
-_NEAR_COPY_QUANTILE = 0.25
-_CLASSMATE_SHARE = 0.5  # of the distance to another class: distinct classmates are seldom nearer
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,8 @@ def choose_mixture(task: Task, residual: Array, usual: Shares, noise: float) -> 
 
         def negative_log_posterior(shares: Shares) -> float:
             gram = np.tensordot([weight for _, weight in shares.weights(layout)], grams, 1)
-            return RidgeSolver(gram, noise).negative_log_likelihood(residual[rows]) + _penalty(shares, usual)
+            misfit = RidgeSolver(gram, noise).negative_log_likelihood(residual[rows])
+            return misfit + _penalty(shares, usual, task.sameness)
 
         return min(choices, key=negative_log_posterior)
 
@@ -79,15 +79,18 @@ def choose_mixture(task: Task, residual: Array, usual: Shares, noise: float) -> 
     if len(rows := _with_classmates(task.labels, everyone)) >= _LEAST_ROWS:
         chosen = likeliest([replace(usual, final=share) for share in _FINAL_SHARES], rows)
     # Near copies share their background, and would make it look like the mark of their class.
-    if usual.subject and len(rows := _with_classmates(task.labels, without_near_copies(task))) >= _LEAST_ROWS:
+    if usual.subject and len(rows := _with_classmates(task.labels, task.independent)) >= _LEAST_ROWS:
         grid = product(_SUBJECT_SHARES, _CLOSE_UP_SHARES if usual.close_up else [0.0])
         chosen = likeliest([replace(chosen, subject=subject, close_up=close_up) for subject, close_up in grid], rows)
     weights = (weight for _, weight in chosen.weights(layout))
     return [(normaliser, weight) for normaliser, weight in zip(normalisers, weights, strict=True) if weight]
 
 
-def _penalty(shares: Shares, usual: Shares) -> float:
-    return _PRIOR_STRENGTH * ((shares.subject - usual.subject) ** 2 + (shares.close_up - usual.close_up) ** 2)
+def _penalty(shares: Shares, usual: Shares, sameness: float) -> float:
+    """Examples that are more alike than the folder's photos share much besides their class, and get less say."""
+    doubt = _SAMENESS_STRENGTH * sameness
+    subject = (shares.subject - usual.subject) ** 2 + (shares.close_up - usual.close_up) ** 2
+    return (_PRIOR_STRENGTH + doubt) * subject + doubt * (shares.final - usual.final) ** 2
 
 
 def _with_classmates(labels: Array, rows: Array) -> Array:
@@ -95,24 +98,3 @@ def _with_classmates(labels: Array, rows: Array) -> Array:
     rows = rows[np.bincount(labels[rows])[labels[rows]] > 1]
     rows = rows[spread_evenly(labels[rows], 16 * len(np.unique(labels[rows])))]
     return rows[np.argsort(labels[rows], kind="stable")][:_EVIDENCE_ROWS]
-
-
-def without_near_copies(task: Task) -> Array:
-    """The positions of examples, less those far nearer to an earlier classmate than new photos are to any example.
-
-    Without unlabelled photos, the distance to other classes gives the scale. Of a large task, a sample is taken.
-    """
-    rows = spread_evenly(task.labels, 4 * _EVIDENCE_ROWS)
-    normaliser, labels = standardising(task.layout.final, task.features), task.labels[rows]
-    examples = in_chunks(normaliser, task.features[rows])
-    distances, classmates = 1 - examples @ examples.T, labels[:, None] == labels
-    if task.unlabelled is not None and len(task.unlabelled):
-        nearest = 1 - (in_chunks(normaliser, task.unlabelled) @ examples.T).max(1)
-    else:
-        nearest = _CLASSMATE_SHARE * np.where(classmates, 2, distances).min(1)
-    copies = classmates & (distances < np.quantile(nearest, _NEAR_COPY_QUANTILE))
-    kept: list[int] = []
-    for row in range(len(rows)):
-        if not copies[row, kept].any():
-            kept.append(row)
-    return rows[kept]

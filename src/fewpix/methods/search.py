@@ -33,17 +33,13 @@ def points(grid: Grid) -> Iterator[Settings]:
 
 
 def trials(task: Task, folds: int) -> Iterator[tuple[Task, Rows]]:
-    """Tasks to fit, each with photos to score. A class always keeps at least one example."""
+    """Tasks to fit, each with photos to score. A group is held out whole, and a class always keeps one."""
     if task.validation is not None and len(task.validation.labels):
         yield task, task.validation
         return
-    ranks = np.empty(len(task.labels), int)
-    rng = np.random.default_rng(task.seed)
-    for label in range(task.classes):
-        ranks[task.labels == label] = rng.permutation(task.counts[label])
-    total = 0
+    ranks, total = task.group_ranks(), 0
     for fold in range(folds):
-        held = (ranks % 4 == fold) & (task.counts[task.labels] > 1)
+        held = (ranks % 4 == fold) & task.judged
         if held.any() and total < _ENOUGH_HELD_OUT:
             total += held.sum()
             yield task.subset(~held), Rows(task.features[held], task.labels[held])

@@ -1,12 +1,12 @@
 """An evaluation as one HTML file that needs nothing else."""
 
 import base64
-from collections.abc import Iterable
 from html import escape
 
 from fewpix.classifier.evaluation import Answer, Evaluation
 from fewpix.files import StrPath, printable, write_text
 from fewpix.images.decode import thumbnail
+from fewpix.output.summary import Table, most_confused, percent, sentences, tables
 
 _MISTAKES = 48
 _MATRIX_CLASSES = 40
@@ -15,52 +15,51 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1d2329; margin: 2rem auto; 
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { border: 1px solid #dde2e6; padding: .2rem .6rem; text-align: right } th { font-weight: 600 }
 .matrix tr:first-child th { writing-mode: vertical-rl; rotate: 180deg; text-align: left }
-.mistakes { display: grid; gap: 1rem; grid-template-columns: repeat(auto-fill, minmax(11rem, 1fr)) }
+.gallery { display: grid; gap: 1rem; grid-template-columns: repeat(auto-fill, minmax(11rem, 1fr)) }
 figure { margin: 0; overflow-wrap: anywhere }
-img { width: 100%; aspect-ratio: 1; object-fit: contain; background: #eef1f3 }
+polyline { fill: none; stroke: #16805c; stroke-width: 2 }
+img, svg { width: 100%; aspect-ratio: 1; object-fit: contain; background: #eef1f3 }
 small { color: #5b6670 }
 """
 
 
-def percent(share: float | None) -> str:
-    return "–" if share is None else f"{share:.1%}"
-
-
-def most_confused(evaluation: Evaluation, count: int) -> list[int]:
-    """The classes to show in a matrix that has room for `count`, in their usual order."""
-    matrix = evaluation.confusion
-    errors = matrix.sum(0) + matrix.sum(1) - 2 * matrix.diagonal()
-    return sorted((-errors).argsort(kind="stable")[:count].tolist())
-
-
 def write_report(evaluation: Evaluation, path: StrPath) -> None:
-    per_class = (
-        [name, each["count"], *(percent(each[figure]) for figure in ("recall", "precision", "f1"))]
-        for name, each in evaluation.per_class.items()
+    mistakes, shown = evaluation.mistakes, most_confused(evaluation, _MATRIX_CLASSES)
+    curves = (
+        _curve(name, evaluation.per_class[name]["precision_recall"]) for name in (evaluation.classes[i] for i in shown)
     )
-    groups = [[name, each["count"], percent(each["accuracy"])] for name, each in evaluation.groups.items()]
-    mistakes = evaluation.mistakes
     parts = [
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>Evaluation</title><style>{_STYLE}</style>',
         f"<h1>{percent(evaluation.accuracy)} right on {evaluation.count:,} photos</h1>",
-        f"<p>Balanced accuracy {percent(evaluation.balanced_accuracy)}, unreadable {len(evaluation.unreadable)}.</p>",
-        "<h2>Classes</h2>" + _table(["Class", "Photos", "Recall", "Precision", "F1"], per_class),
-        "<h2>Groups</h2>" + _table(["Group", "Photos", "Accuracy"], groups) if groups else "",
-        "<h2>Confusion matrix</h2><p>Rows are true classes, and columns labels.</p>" + _matrix(evaluation),
+        f"<p>{' '.join(sentences(evaluation))} Unreadable: {len(evaluation.unreadable):,}.</p>",
+        *map(_table, tables(evaluation)),
+        "<h2>Precision against recall</h2><p>Precision runs up from 0 to 1, and recall to the right.</p>",
+        f'<div class="gallery">{"".join(curves)}</div>',
+        "<h2>Confusion matrix</h2><p>Rows are true classes, and columns labels.</p>" + _matrix(evaluation, shown),
         f"<h2>The most confident of {len(mistakes):,} mistakes</h2>" if mistakes else "",
-        f'<div class="mistakes">{"".join(map(_figure, mistakes[:_MISTAKES]))}</div>',
+        f'<div class="gallery">{"".join(map(_figure, mistakes[:_MISTAKES]))}</div>',
     ]
     write_text(path, printable("\n".join(parts)))
 
 
-def _table(headings: list[str], rows: Iterable[list[object]]) -> str:
-    lines = ["".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in rows]
-    top = "".join(f"<th>{heading}</th>" for heading in headings)
-    return f"<table><tr>{top}</tr>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
+def _table(table: Table) -> str:
+    lines = ["".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in table.rows]
+    top = "".join(f"<th>{heading}</th>" for heading in table.headings)
+    return f"<h2>{table.title}</h2><table><tr>{top}</tr>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
 
 
-def _matrix(evaluation: Evaluation) -> str:
-    shown = most_confused(evaluation, _MATRIX_CLASSES)
+def _curve(name: str, points: list[dict[str, float]]) -> str:
+    if not points:
+        return ""
+    corners = [(0.0, points[0]["precision"]), *((point["recall"], point["precision"]) for point in points)]
+    line = " ".join(f"{100 * recall:.0f},{100 * (1 - precision):.0f}" for recall, precision in corners)
+    return (
+        f'<figure><svg viewBox="-2 -2 104 104" role="img"><polyline points="{line}"/></svg>'
+        f"<figcaption>{escape(name)}</figcaption></figure>"
+    )
+
+
+def _matrix(evaluation: Evaluation, shown: list[int]) -> str:
     names = [f"<th>{escape(evaluation.classes[i])}</th>" for i in shown]
     lines = []
     for name, true in zip(names, shown, strict=True):

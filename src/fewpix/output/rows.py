@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, TextIO
@@ -13,9 +13,10 @@ from fewpix.classifier.rows import Row
 from fewpix.datasets.text import protect_cell
 from fewpix.errors import FewpixError, require
 from fewpix.files import StrPath, check_writable, printable, replacing
+from fewpix.images.photo import EDGES
 from fewpix.parallel import batched
 
-_EDGES = ("left", "top", "right", "bottom")
+PROBABILITY_PREFIX = "p_"
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,17 @@ class Columns:
     top: int = 1
     nearest: int = 0
     boxes: bool = False
+    probabilities: tuple[str, ...] = ()  # the classes that get a column
 
     @property
     def types(self) -> dict[str, str]:
         """Each column with the name of its Arrow type."""
         types = {each.name: each.metadata["column"] for each in fields(Row) if each.metadata.get("column")}
-        types |= dict.fromkeys(_EDGES if self.boxes else (), "double")
+        types |= dict.fromkeys(EDGES if self.boxes else (), "double")
         for rank in range(2, self.top + 1):
             types |= {f"label_{rank}": "string", f"confidence_{rank}": "double"}
-        return types | {f"nearest_{rank}": "string" for rank in range(1, self.nearest + 1)}
+        types |= {f"nearest_{rank}": "string" for rank in range(1, self.nearest + 1)}
+        return types | {PROBABILITY_PREFIX + name: "double" for name in self.probabilities}
 
     def records(self, rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
         names = list(self.types)
@@ -40,21 +43,26 @@ class Columns:
             for rank, (label, confidence) in enumerate(row.runners_up, 2):
                 record |= {f"label_{rank}": label, f"confidence_{rank}": confidence}
             record |= {f"nearest_{rank}": path for rank, path in enumerate(row.nearest, 1)}
+            record |= {PROBABILITY_PREFIX + name: share for name, share in (row.probabilities or {}).items()}
             yield {name: record.get(name) for name in names}
 
 
 def write_csv(rows: Iterable[Row], columns: Columns, file: TextIO) -> None:
+    _write_records(list(columns.types), columns.records(rows), file)
+
+
+def sheet(names: Sequence[str], records: Iterable[Mapping[str, Any]]) -> str:
+    """A CSV for a person to fill in. A column that a record lacks is left empty."""
+    text = io.StringIO()
+    _write_records(names, records, text)
+    return text.getvalue()
+
+
+def _write_records(names: Sequence[str], records: Iterable[Mapping[str, Any]], file: TextIO) -> None:
     # The csv module quotes a carriage return in a name only if its line ending has one.
     writer = csv.writer(file)
-    writer.writerow(columns.types)
-    writer.writerows([_cell(name, value) for name, value in record.items()] for record in columns.records(rows))
-
-
-def label_sheet(paths: Iterable[str]) -> str:
-    """A CSV with an empty `label` column, for a person to fill in."""
-    text = io.StringIO()
-    csv.writer(text).writerows([("path", "label"), *((_cell("path", path), "") for path in paths)])
-    return text.getvalue()
+    writer.writerow(names)
+    writer.writerows([_cell(name, record.get(name)) for name in names] for record in records)
 
 
 def _cell(name: str, value: Any) -> Any:

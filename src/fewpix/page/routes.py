@@ -86,7 +86,7 @@ class Page:
             "unreadable": sum(row.error is not None for row in rows),
             "examples": len(labels),
             "ready": classifier is not None,
-            "accuracy": classifier and classifier.report.accuracy,
+            "verdict": classifier and printable(classifier.report.verdict),
             "looks_at": classifier and printable(classifier.looks_at),
             "notice": snapshot.notice and printable(snapshot.notice),
             "undoable": bench.project.undoable,

@@ -34,4 +34,27 @@ def _from_format_1(document: Document) -> Document:
     return document | {"model": model, "passes": [only_pass]}
 
 
-MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1}
+# What format 3 added to each kind of record, which is known here by a key that only it has.
+_ADDED_IN_FORMAT_3: dict[str, Document] = {
+    "centre": {"unit_length": True},
+    "trust": {"damping": None},
+    "no_mean": {"support": None, "blanks": None},
+    "least_margin": {"usual_similarity": 0.0, "nearness_weight": 0.0},
+    "novelty": {"name_only": None},
+    "confusions": {"accuracy_interval": None, "advice": None},
+}
+
+
+def _from_format_2(document: Document) -> Document:
+    def convert(item: Any) -> Any:
+        if isinstance(item, list):
+            return [convert(part) for part in item]
+        if not isinstance(item, dict):
+            return item
+        added = {name: value for key in item for name, value in _ADDED_IN_FORMAT_3.get(key, {}).items()}
+        return {key: convert(value) for key, value in item.items()} | added
+
+    return document | {part: convert(document[part]) for part in ("model", "report")}
+
+
+MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1, 2: _from_format_2}

@@ -6,23 +6,26 @@ from fewpix.classifier.storage.fields import Fixed, Many, Nullable, Plain, Recor
 from fewpix.encoders.passes import PassSpec
 from fewpix.encoders.subject import Background
 from fewpix.heads.exits import Exit
-from fewpix.heads.head import Adapter, Component, Head, Kernel, Normaliser, Prior
+from fewpix.heads.head import Adapter, Component, Damping, Head, Kernel, Normaliser, Prior
 from fewpix.heads.model import Model
+from fewpix.heads.name_only import NameOnly
 from fewpix.heads.novelty import NoveltyDetector
 
-FORMAT = 2
+FORMAT = 3
 
 BOOLEAN, INTEGER, NUMBER, TEXT, OBJECT = Plain(bool), Plain(int), Plain(float), Plain(str), Plain(dict)
 ARRAY = Tensor()
 
 NORMALISER = Record(
-    Normaliser, {"start": INTEGER, "stop": INTEGER, "centre": Nullable(ARRAY), "scale": Nullable(ARRAY)}
+    Normaliser,
+    {"start": INTEGER, "stop": INTEGER, "centre": Nullable(ARRAY), "scale": Nullable(ARRAY), "unit_length": BOOLEAN},
 )
 COMPONENT = Record(Component, {"normaliser": NORMALISER, "keys": ARRAY, "weight": NUMBER})
 KERNEL = Record(
     Kernel, {"components": Many(COMPONENT), "sharpness": NUMBER, "values": ARRAY, "key_means": Nullable(ARRAY)}
 )
 ADAPTER = Record(Adapter, {"down": ARRAY, "up": ARRAY, "ratio": NUMBER})
+DAMPING = Record(Damping, {"weight": ARRAY, "bias": NUMBER, "least": NUMBER})
 PRIOR = Record(
     Prior,
     {
@@ -34,12 +37,33 @@ PRIOR = Record(
         "adapter": Nullable(ADAPTER),
         "trust": Nullable(ARRAY),
         "slope": NUMBER,
+        "damping": Nullable(DAMPING),
     },
 )
 HEAD = Record(Head, {"width": INTEGER, "prior": Nullable(PRIOR), "kernels": Many(KERNEL)})
 NOVELTY = Record(
     NoveltyDetector,
-    {"head": Nullable(HEAD), "names": PRIOR, "means": Many(COMPONENT), "no_mean": Nullable(ARRAY), "threshold": NUMBER},
+    {
+        "head": Nullable(HEAD),
+        "names": PRIOR,
+        "means": Many(COMPONENT),
+        "no_mean": Nullable(ARRAY),
+        "threshold": NUMBER,
+        "support": Nullable(ARRAY),
+        "blanks": Nullable(PRIOR),
+    },
+)
+NAME_ONLY = Record(
+    NameOnly,
+    {
+        "names": PRIOR,
+        "rival_names": PRIOR,
+        "means": Many(COMPONENT),
+        "distance_weight": NUMBER,
+        "bias": NUMBER,
+        "novelty": NOVELTY,
+        "order": ARRAY,
+    },
 )
 EXIT = Record(
     Exit,
@@ -51,9 +75,14 @@ EXIT = Record(
         "least_familiarity": NUMBER,
         "least_similarity": NUMBER,
         "most_deviation": NUMBER,
+        "usual_similarity": NUMBER,
+        "nearness_weight": NUMBER,
     },
 )
-MODEL = Record(Model, {"head": HEAD, "logit_scale": NUMBER, "novelty": NOVELTY, "exits": Many(EXIT)})
+MODEL = Record(
+    Model,
+    {"head": HEAD, "logit_scale": NUMBER, "novelty": NOVELTY, "exits": Many(EXIT), "name_only": Nullable(NAME_ONLY)},
+)
 BACKGROUND = Record(Background, {"centroids": ARRAY, "spread": NUMBER, "full_prominence": NUMBER})
 PASS = Record(
     PassSpec,
@@ -73,6 +102,8 @@ REPORT = Record(
     {
         "counts": Many(INTEGER, list),
         "accuracy": Nullable(NUMBER),
+        "accuracy_interval": Nullable(Fixed(NUMBER, NUMBER)),
+        "advice": Nullable(TEXT),
         "held_out": INTEGER,
         "confusions": Many(Fixed(TEXT, TEXT, INTEGER), list),
         "mislabelled": Many(Fixed(TEXT, TEXT, TEXT), list),

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fewpix.classifier.classifier import Classifier
-from fewpix.classifier.rows import Row
+from fewpix.classifier.rows import LABEL_ONLY, Detail, Row
 from fewpix.deploy.cluster import remote, shards
 from fewpix.deploy.cluster.session import ray_session, worker_shape
 from fewpix.errors import require
@@ -25,23 +25,22 @@ _SHARDS_PER_WORKER = 24
 def predict_on_ray(
     classifier: Classifier,
     photos: Iterable[Photo],
+    detail: Detail = LABEL_ONLY,
     *,
     address: str | None = None,
     workers: int | None = None,
-    top: int = 1,
-    nearest: int = 0,
 ) -> Iterator[Row]:
     """Finished shards are kept until the last row is out, so that a rerun labels only what is missing."""
     require("ray", "ray", "pyarrow")
     content = classifier.to_bytes()
-    folder = cache_folder() / "features" / "shards" / f"{hashlib.sha256(content).hexdigest()[:32]}-{top}-{nearest}"
+    folder = cache_folder() / "features" / "shards" / hashlib.sha256(content + repr(detail).encode()).hexdigest()[:32]
     with ray_session(address):
         import ray
 
         from fewpix.deploy.cluster.worker import Ledger
 
         count, resources = worker_shape(workers)
-        arguments = (ray.put(content), ray.remote(num_cpus=0)(Ledger).remote(), top, nearest)
+        arguments = (ray.put(content), ray.remote(num_cpus=0)(Ledger).remote(), detail)
         for wave in batched(photos, _WAVE):
             size = min(max(len(wave) // (count * _SHARDS_PER_WORKER), 16), 2048)
             parts = [(folder / f"{shards.name(part)}.json", part) for part in batched(wave, size)]

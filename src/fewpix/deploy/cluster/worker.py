@@ -10,7 +10,7 @@ from typing import Any
 import ray
 
 from fewpix.classifier.classifier import Classifier, load
-from fewpix.classifier.rows import Row
+from fewpix.classifier.rows import Detail, Row
 from fewpix.deploy.cluster import shards
 from fewpix.images.photo import Photo
 
@@ -32,14 +32,14 @@ class Ledger:
 
 
 class Worker:
-    def __init__(self, content: Any, ledger: Any, top: int, nearest: int) -> None:
+    def __init__(self, content: Any, ledger: Any, detail: Detail) -> None:
         if home := os.environ.get("FEWPIX_HOME"):
             os.environ.update(HOME=home, USERPROFILE=home)
         os.environ["FEWPIX_THREADS"] = str(max(int(ray.get_runtime_context().get_assigned_resources()["CPU"]), 1))
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "classifier").write_bytes(content if isinstance(content, bytes) else ray.get(content))
             self._classifier: Classifier = load(Path(folder, "classifier"))
-        self._ledger, self._options = ledger, {"top": top, "nearest": nearest}
+        self._ledger, self._options = ledger, vars(detail)
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, list[str]]:
         names = [str(name) for name in batch["name"]]

@@ -11,7 +11,7 @@ from pydantic import Field, create_model
 
 from fewpix import __version__
 from fewpix.classifier.classifier import Classifier
-from fewpix.classifier.rows import Row
+from fewpix.classifier.rows import Detail, Row
 from fewpix.deploy.http.access import MAX_BODY_BYTES, Gate, refusal
 from fewpix.deploy.http.batcher import Batcher
 from fewpix.errors import FewpixError
@@ -46,10 +46,13 @@ def create_api(classifier: Callable[[], Classifier], token: str | None = None) -
     }
 
     @app.post("/predict", response_model=list[Answer], responses=refusals)  # type: ignore[valid-type]
-    async def predict(file: list[UploadFile], top: Annotated[int, Query(ge=1, le=100)] = 1) -> list[Any]:
+    async def predict(
+        file: list[UploadFile], top: Annotated[int, Query(ge=1, le=100)] = 1, probabilities: bool = False
+    ) -> list[Any]:
         """Label one or more photos, each sent as a multipart field named `file`. One row comes back for each."""
         photos = [Photo(each.filename or "", await each.read()) for each in file]
-        return [Answer(**vars(row)) for row in await asyncio.wrap_future(batcher.submit(photos, top))]
+        rows = await asyncio.wrap_future(batcher.submit(photos, Detail(top, probabilities=probabilities)))
+        return [Answer(**vars(row)) for row in rows]
 
     @app.get("/health")
     async def health() -> dict[str, str]:

@@ -7,13 +7,13 @@ from concurrent.futures import Future
 from dataclasses import replace
 
 from fewpix.classifier.classifier import Classifier
-from fewpix.classifier.rows import Row
+from fewpix.classifier.rows import Detail, Row
 from fewpix.images.photo import Photo
 
 _MOST_PHOTOS = 64
 _THREADS = 3  # the others keep the encoder busy while one's batch ends
 
-_Job = tuple[list[Photo], int, "Future[list[Row]]"]
+_Job = tuple[list[Photo], Detail, "Future[list[Row]]"]
 
 
 class Batcher:
@@ -25,9 +25,9 @@ class Batcher:
         for _ in range(_THREADS):
             threading.Thread(target=self._serve, daemon=True).start()
 
-    def submit(self, photos: list[Photo], top: int) -> "Future[list[Row]]":
+    def submit(self, photos: list[Photo], detail: Detail) -> "Future[list[Row]]":
         answer: Future[list[Row]] = Future()
-        self._jobs.put((photos, top, answer))
+        self._jobs.put((photos, detail, answer))
         return answer
 
     def _serve(self) -> None:
@@ -43,11 +43,17 @@ class Batcher:
     def _answer(self, jobs: list[_Job]) -> None:
         try:
             photos = [photo for some, _, _ in jobs for photo in some]
-            rows = iter(list(self._classifier().predict(photos, top=max((top for _, top, _ in jobs), default=1))))
+            top = max((detail.top for _, detail, _ in jobs), default=1)
+            probabilities = any(detail.probabilities for _, detail, _ in jobs)
+            rows = iter(list(self._classifier().predict(photos, top=top, probabilities=probabilities)))
         except Exception as error:  # each waiting request reports it
             for _, _, answer in jobs:
                 answer.set_exception(error)
             return
-        for some, top, answer in jobs:
-            own = [next(rows) for _ in some]
-            answer.set_result([replace(row, runners_up=row.runners_up[: top - 1]) for row in own])
+        for some, detail, answer in jobs:
+            answer.set_result([_reduced(next(rows), detail) for _ in some])
+
+
+def _reduced(row: Row, detail: Detail) -> Row:
+    probabilities = row.probabilities if detail.probabilities else None
+    return replace(row, runners_up=row.runners_up[: detail.top - 1], probabilities=probabilities)

@@ -145,7 +145,7 @@ function draw() {
   byId("undo").disabled = !state.undoable;
   byId("download-classifier").disabled = !state.ready;
   byId("download-csv").disabled = !state.ready || !state.total || reading;
-  byId("quality").textContent = state.accuracy ? `About ${percent(state.accuracy)} right, judging each example by the others.` : "";
+  byId("quality").textContent = state.verdict ?? "";
   byId("looks-at").textContent = state.looks_at ? `It looks at ${state.looks_at}.` : "";
   const [title, subtitle] = LISTINGS[query.listing] ?? [query.name, "The surest first."];
   byId("title").textContent = title;

@@ -1,0 +1,60 @@
+"""The sheets that a person fills in: the sample to check, and the rows to review."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from fewpix.classifier.rows import Row
+from fewpix.datasets.classes import key
+from fewpix.datasets.sheet import heading
+from fewpix.datasets.table import REVIEW_COLUMN, TRUTH_HEADINGS
+from fewpix.errors import FewpixError
+from fewpix.files import StrPath, check_writable
+from fewpix.images.photo import EDGES
+from fewpix.output.reading import csv_records, row_from
+from fewpix.output.rows import sheet
+
+
+def sample_sheet(rows: Sequence[Row]) -> str:
+    """It shows no label, so that the checker is not led."""
+    return sheet([*_place(rows[0]), "truth"], (_place(row) for row in rows))
+
+
+def review_sheet(rows: Sequence[Row], truths: Mapping[Row, str], like: Row) -> str:
+    """`like` is any of the audited rows, for its columns."""
+
+    def record(row: Row) -> dict[str, Any]:
+        reason = f"checked as {truths[row]}" if row in truths else "unknown" if row.unknown else "ranked"
+        return _place(row) | {"label": row.label, "confidence": row.confidence, REVIEW_COLUMN: reason}
+
+    return sheet([*record(like), "truth"], map(record, rows))
+
+
+def _place(row: Row) -> dict[str, Any]:
+    return {"path": row.path} | dict(zip(EDGES, row.box.edges, strict=True) if row.box else ())
+
+
+def read_truths(path: StrPath) -> Iterator[tuple[Row, str]]:
+    for place, record in csv_records(path, TRUTH_HEADINGS):
+        if heading(REVIEW_COLUMN) in record:
+            raise FewpixError(f"{path} lists rows to review, which are no random sample. Give the audit's own sheet.")
+        yield row_from({name: record.get(name) for name in ("path", *EDGES)}, place), record["truth"]
+
+
+def check_replaceable(path: StrPath, labels: Mapping[str, str]) -> None:
+    """Only a sheet that nobody has filled in may be written over. `labels` are the audited rows', by path."""
+    check_writable(path)
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return
+    ours = {"path", *EDGES, "label", "confidence", heading(REVIEW_COLUMN), "truth"}
+    try:
+        untouched = all(
+            not record["truth"]
+            and record.keys() <= ours
+            and ("label" not in record or key(record["label"]) == key(labels.get(record["path"], "")))
+            for _, record in csv_records(path, TRUTH_HEADINGS)
+        )
+    except FewpixError:
+        untouched = False
+    if not untouched:
+        raise FewpixError(f"{path} exists, and may hold your work. Write to another file.")

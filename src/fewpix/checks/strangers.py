@@ -1,0 +1,86 @@
+"""Fitting the novelty detector: its terms, and the threshold below which a photo is unknown."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fewpix.arrays import Array, class_means, in_chunks, one_hot
+from fewpix.checks.support import fit_support
+from fewpix.heads.distances import fit_means
+from fewpix.heads.head import Prior
+from fewpix.heads.novelty import DISTANCE_WEIGHT, NoveltyDetector
+from fewpix.methods.task import SelfTraining, SupervisedFit, Task
+
+_NAME_WEIGHT = 0.06
+_FALSE_ALARMS = 0.043
+# A held-out example lacks a share of its class's examples that a new photo has, so more of them may fall below.
+_MORE_FOR_ONE_SHOT, _MORE_WITH_SUPPORT = 0.12, 0.022
+_LEAST_ROOM = 0.35  # of the way from how an example scores in its own class to how it scores in another
+_SAMENESS_SLACK = 1.5  # off the threshold, for each unit of variety that the examples lack
+_NAMES_ONLY_SLACK = 1.5  # logits by which a known photo's name may trail the neutral prompt
+_FAR = 4.0  # half a squared distance that no photo of a class reaches
+_BLANK_FLOOR, _BLANK_WITHOUT_EXAMPLES, _BLANK_MARGIN = 0.85, 0.96, 0.01  # cosines
+_BLANK_SLOPE = 50.0
+
+
+def fit_from_names(task: Task, text: Array) -> NoveltyDetector:
+    """For classes with only their `text` features, the yardstick is a prompt with no class in it."""
+    assert task.neutral_text is not None
+    names = task.prior(_NAME_WEIGHT * task.logit_scale * (text - task.neutral_text))
+    return NoveltyDetector(None, names, threshold=-_NAME_WEIGHT * _NAMES_ONLY_SLACK, blanks=_blank_bounds(task))
+
+
+def fit_from_examples(task: Task, fit: SupervisedFit, self_training: SelfTraining | None) -> NoveltyDetector:
+    assert fit.head.prior is not None
+    names = Prior(
+        fit.head.prior.start, fit.head.prior.stop, _NAME_WEIGHT * fit.agreement**2 * task.logit_scale * task.text
+    )
+    weights = [(each.normaliser.columns, each.weight) for each in fit.head.kernels[0].components]
+    means, distances = fit_means(task.layout, weights, task.features, task.labels, task.groups, task.classes)
+    detector = NoveltyDetector(fit.head, names, means, blanks=_blank_bounds(task))
+    if np.count_nonzero(task.counts) == 1 and not task.judged.any():
+        return replace(detector, threshold=-DISTANCE_WEIGHT * float(np.log(_FAR)))
+
+    distances[:, task.counts == 0] = np.nan
+    distances = np.where(np.isnan(distances), np.nanmin(distances, axis=1, keepdims=True), distances)
+    if not task.counts.all():
+        usual = np.median(distances[np.arange(len(distances)), task.labels])
+        detector = replace(detector, no_mean=np.where(task.counts > 0, np.nan, usual).astype(np.float32))
+    named = in_chunks(names, task.features)
+    known = detector.combine(fit.left_out, distances, named)
+    # Examples that are much alike would make any new photo a stranger. The other classes give a scale.
+    foreign = detector.combine(np.where(one_hot(task.labels, task.classes), -1, fit.left_out), distances, named)
+    room = _LEAST_ROOM * float(np.median(known) - np.median(foreign)) if task.classes > 1 else 0
+    share = _FALSE_ALARMS + _MORE_FOR_ONE_SHOT * float(np.mean(task.judged / task.group_counts[task.labels]))
+    if self_training is not None:
+        share += _MORE_WITH_SUPPORT * float(task.judged.mean())
+        support, held_out = fit_support(task, self_training)
+        detector, known = replace(detector, support=support), known + held_out
+    threshold = min(_lower_bound(known, task.judged, share, len(task.independent)), float(np.median(known)) - room)
+    if task.folder is not None:
+        threshold -= _SAMENESS_SLACK * task.sameness * float(task.judged.mean())
+    return replace(detector, threshold=threshold)
+
+
+def _lower_bound(known: Array, judged: Array, share: float, count: int) -> float:
+    """The empirical quantile where `count` independent examples suffice; otherwise a bound from Student's t."""
+    from scipy.special import stdtrit
+
+    quantile = float(np.quantile(known, share, method="weibull"))
+    if count * share >= 2:
+        return quantile
+    # An example that was left out with its whole class scores far lower, and that gap is no part of the spread.
+    deviations = known - class_means(known[:, None], judged.astype(int), 2)[judged.astype(int), 0]
+    spread = max(deviations.std(ddof=1), 0.05) * (1 + 1 / count) ** 0.5
+    return min(quantile, float(known.mean() + stdtrit(max(count - 1, 2), share) * spread))
+
+
+def _blank_bounds(task: Task) -> Prior | None:
+    """A photo is unknown from halfway between a blank frame and the example that is most like it."""
+    if task.blanks is None:
+        return None
+    limits = np.full(len(task.blanks), _BLANK_WITHOUT_EXAMPLES)
+    if len(task.labels):
+        nearest = (task.final(task.features) @ task.blanks.T).max(0)
+        limits = np.maximum((1 + nearest) / 2 + _BLANK_MARGIN, _BLANK_FLOOR)
+    return task.prior(-_BLANK_SLOPE * task.blanks, (_BLANK_SLOPE * limits).astype(np.float32))

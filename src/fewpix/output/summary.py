@@ -1,0 +1,103 @@
+"""An evaluation in sentences and tables, for the terminal and the HTML report alike."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fewpix.classifier.evaluation import Evaluation
+
+_HIGH_RECALL = 0.9
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headings: list[str]
+    rows: list[list[object]]
+
+
+def percent(share: float | None, interval: tuple[float, float] | None = None) -> str:
+    span = f" ({100 * interval[0]:.0f}–{100 * interval[1]:.0f})" if interval else ""
+    return "–" if share is None else f"{share:.1%}{span}"
+
+
+def sentences(evaluation: Evaluation) -> list[str]:
+    calibration = evaluation.calibration
+    lines = [
+        f"Accuracy {percent(evaluation.accuracy, evaluation.accuracy_interval)} on {evaluation.count:,} photos. "
+        f"Balanced accuracy {percent(evaluation.balanced_accuracy, evaluation.balanced_accuracy_interval)}. "
+        "Brackets hold 95% intervals.",
+        f"Mean confidence {percent(calibration['mean_confidence'])}, "
+        f"with a calibration error of {calibration['calibration_error']:.3f}.",
+    ]
+    if found := evaluation.detection:
+        lines.append(
+            f"Marked unknown: {percent(found['caught'], found['caught_interval'])} of the {found['count']:,} photos of "
+            f"classes that it lacks, and {percent(found['false_alarms'], found['false_alarms_interval'])} of the "
+            f"others. AUROC {found['auroc']:.3f}."
+        )
+    return lines
+
+
+def tables(evaluation: Evaluation) -> list[Table]:
+    """Those that have rows."""
+    strangers = (evaluation.detection or {}).get("per_class", {})
+    every = [
+        Table(
+            "Classes",
+            [
+                "Class",
+                "Photos",
+                "Recall",
+                "Precision",
+                "F1",
+                "Avg. precision",
+                f"Precision at {_HIGH_RECALL:.0%} recall",
+            ],
+            [[name, each["count"], *_class_figures(each)] for name, each in evaluation.per_class.items()],
+        ),
+        Table(
+            "Classes that the classifier lacks",
+            ["Stranger", "Photos", "Marked unknown"],
+            [[name, each["count"], percent(each["caught"])] for name, each in strangers.items()],
+        ),
+        Table(
+            "Calibration",
+            ["Confidence", "Photos", "Mean confidence", "Accuracy"],
+            [
+                [
+                    f"{each['from']:g}–{each['to']:g}",
+                    each["count"],
+                    percent(each["confidence"]),
+                    percent(each["accuracy"]),
+                ]
+                for each in evaluation.calibration["calibration"]
+            ],
+        ),
+        Table(
+            "Groups",
+            ["Group", "Photos", "Accuracy"],
+            [
+                [name, each["count"], percent(each["accuracy"], each["accuracy_interval"])]
+                for name, each in evaluation.groups.items()
+            ],
+        ),
+    ]
+    return [table for table in every if table.rows]
+
+
+def _class_figures(figures: dict[str, Any]) -> list[str]:
+    curve = {point["recall"]: point["precision"] for point in figures["precision_recall"]}
+    return [
+        percent(figures["recall"], figures["recall_interval"]),
+        percent(figures["precision"], figures["precision_interval"]),
+        percent(figures["f1"]),
+        percent(figures["average_precision"]),
+        percent(curve.get(_HIGH_RECALL)),
+    ]
+
+
+def most_confused(evaluation: Evaluation, count: int) -> list[int]:
+    """The classes to show in a matrix that has room for `count`, in their usual order."""
+    matrix = evaluation.confusion
+    errors = matrix.sum(0) + matrix.sum(1) - 2 * matrix.diagonal()
+    return sorted((-errors).argsort(kind="stable")[:count].tolist())
