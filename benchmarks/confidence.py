@@ -1,13 +1,12 @@
 """Whether `label` knows how good it is: its confidence and its estimate, with examples, with names, and with both."""
 
 import csv
-from pathlib import Path
 
 import numpy as np
 
 import fewpix
 from benchmarks.accuracy import default_label
-from benchmarks.data import Encoded, slashed, table
+from benchmarks.data import Encoded, data_root, slashed, table
 from benchmarks.subject import look_alikes
 from fewpix.heads.calibration import calibration_error
 
@@ -100,7 +99,7 @@ def good_against_defective(data, draws):
 
 def run(sets, draws):
     encoded = [Encoded.of(data) for data in sets]
-    root = next(each.parent for each in Path(sets[0].test.photos[0].path).parents if each.name == sets[0].name)
+    root = data_root(sets)
     with_names(encoded)
     if (root / "traps/first_seen.csv").exists():
         first_seen(root / "traps")

@@ -29,6 +29,10 @@ def by_kind(sets):
     return {kind: some for kind, some in kinds.items() if some}
 
 
+def data_root(sets):
+    return next(each.parent for each in Path(sets[0].test.photos[0].path).parents if each.name == sets[0].name)
+
+
 def hardware():
     details = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
     name = re.search(r"model name\s*: (.*)", details)

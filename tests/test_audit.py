@@ -133,7 +133,7 @@ def test_sheets_as_a_german_excel_saves_them_give_the_same_answer(cli, files):
         text = text.replace("false", "FALSCH").replace("/", "\\").replace("truth", "Truth ")
         Path(name).write_text(text.replace("roe deer", "Roe_Deer") if name == "audit.csv" else text, "utf-8-sig")
     assert cli("audit", "labels.csv", "--checked", "audit.csv", "--json").json == expected
-    assert expected["unreadable"] == 1
+    assert expected["unlabelled"] == 1
 
 
 def test_no_filled_sheet_is_written_over_or_mistaken_for_a_sample(cli, files):

@@ -233,7 +233,7 @@ def all_rows(bench):
 def test_the_page_finds_the_subject_and_a_correction_encodes_nothing(fitted, field, tmp_path, monkeypatch):
     folder = shutil.copytree(field / "photos", tmp_path / "photos")
     start = [{"do": "label", "name": name, "paths": [str(field / "examples" / name / "0.jpg")]} for name in SUBJECTS]
-    bench = Workbench(Project(tmp_path / "project", start), open_extractor(), choose=True, given=None, frozen=False)
+    bench = Workbench(Project(tmp_path / "project", start), open_extractor(), choose=True, given=None)
     bench.open(str(folder), lambda path: True)
     assert np.mean([row.label == Path(row.path).parent.name for row in all_rows(bench)]) > 0.85
     assert bench.classifier().looks_at == fitted.looks_at
@@ -247,7 +247,7 @@ def test_the_page_finds_the_subject_and_a_correction_encodes_nothing(fitted, fie
 def test_the_page_starts_from_its_examples_background_and_shows_a_failure(field, tmp_path, monkeypatch):
     paths = {name: list(map(str, (field / "examples" / name).iterdir())) for name in SUBJECTS}
     start = [{"do": "label", "name": name, "paths": own} for name, own in paths.items()]
-    bench = Workbench(Project(tmp_path, start), open_extractor(), choose=True, given=None, frozen=False)
+    bench = Workbench(Project(tmp_path, start), open_extractor(), choose=True, given=None)
     assert "shared background" in bench.classifier().looks_at
     monkeypatch.delattr(Chooser, "survey")
     bench.open(str(field / "photos"), lambda path: True)

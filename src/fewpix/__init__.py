@@ -21,14 +21,29 @@ os.environ.update(TELEMETRY_OFF)
 if TYPE_CHECKING:
     from fewpix.auditing.audit import Audit, audit, audit_sample
     from fewpix.classifier.classifier import Classifier, load
+    from fewpix.classifier.embedding import embed
     from fewpix.classifier.evaluation import Evaluation
     from fewpix.classifier.fitting import fit
     from fewpix.classifier.rows import Row
     from fewpix.classifier.suggest import suggest
+    from fewpix.classifier.tag_evaluation import TagEvaluation
     from fewpix.errors import FewpixError
 
 __version__ = "0.2.0"
-__all__ = ["Audit", "Classifier", "Evaluation", "FewpixError", "Row", "audit", "audit_sample", "fit", "load", "suggest"]
+__all__ = [
+    "Audit",
+    "Classifier",
+    "Evaluation",
+    "FewpixError",
+    "Row",
+    "TagEvaluation",
+    "audit",
+    "audit_sample",
+    "embed",
+    "fit",
+    "load",
+    "suggest",
+]
 
 _HOMES = {
     "Audit": "auditing.audit",
@@ -36,8 +51,10 @@ _HOMES = {
     "Evaluation": "classifier.evaluation",
     "FewpixError": "errors",
     "Row": "classifier.rows",
+    "TagEvaluation": "classifier.tag_evaluation",
     "audit": "auditing.audit",
     "audit_sample": "auditing.audit",
+    "embed": "classifier.embedding",
     "fit": "classifier.fitting",
     "load": "classifier.classifier",
     "suggest": "classifier.suggest",

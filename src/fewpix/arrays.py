@@ -20,6 +20,10 @@ def softmax(logits: Array) -> Array:
     return raised / raised.sum(axis=-1, keepdims=True)
 
 
+def sigmoid(odds: Array) -> Array:
+    return 1 / (1 + np.exp(-odds.clip(min=-80)))
+
+
 def one_hot(labels: Array, count: int) -> Array:
     return (labels[..., None] == np.arange(count)).astype(np.float32)
 

@@ -1,6 +1,7 @@
 """fewpix as a scikit-learn estimator, for `cross_val_score` and the like."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,14 +10,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewpix.arrays import Array
 from fewpix.classifier.fitting import fit
+from fewpix.datasets.labelled import Labelled
+from fewpix.datasets.tagged import LACKS, Tagged
 from fewpix.encoders.table import AUTO
 from fewpix.errors import FewpixError
-from fewpix.images.find import Source
+from fewpix.heads.model import TAG_CUT
+from fewpix.images.find import Finder, Sources
 from fewpix.images.photo import Photo
 
 
 class FewpixClassifier(ClassifierMixin, BaseEstimator):
-    """`X` is a sequence of paths, PIL images or arrays. Text labels also serve as class names."""
+    """`X` holds paths, PIL images or arrays: a sequence, or one column. Text labels also serve as class names.
+
+    A 2-D `y` of zeros and ones gives tags, which a DataFrame's columns name.
+    """
 
     def __init__(
         self,
@@ -28,25 +35,39 @@ class FewpixClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.method, self.encoder, self.templates, self.settings, self.seed = method, encoder, templates, settings, seed
 
-    def fit(self, X: Sequence[Source], y: Any) -> Self:
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        groups: dict[str, list[Source]] = {str(name): [] for name in self.classes_}
-        for photo, label in zip(_one_each(X), labels, strict=True):
-            groups[str(self.classes_[label])].append(photo)
-        self.classifier_ = fit(groups, **self.get_params())
-        if len(self.classifier_.classes) < len(self.classes_):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def fit(self, X: Sources, y: Any) -> Self:
+        photos, target = list(Finder(X, repeats=True)), np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+        if len(photos) != len(target):
+            raise FewpixError(f"There are {len(photos):,} photos and {len(target):,} targets. Give one for each.")
+        tags = target.ndim == 2 and target.shape[1] > 1
+        examples = self._tagged(photos, target, y) if tags else self._labelled(photos, target.ravel())
+        if len(examples.classes) < len(self.classes_):
             raise FewpixError("Some labels differ only in letter case or spacing. Spell each class one way.")
+        self.classifier_ = fit(examples, tags=tags, **self.get_params())
         return self
 
-    def predict_proba(self, X: Sequence[Source]) -> Array:
+    def _labelled(self, photos: list[Photo], labels: Array) -> Labelled:
+        self.classes_ = np.unique(labels)
+        return Labelled.of(zip(photos, map(str, labels), strict=True), map(str, self.classes_))
+
+    def _tagged(self, photos: list[Photo], truth: Array, y: Any) -> Tagged:
+        if not np.isin(truth, (0, 1)).all():
+            raise FewpixError("A 2-D target must hold only zeros and ones, with a column for each tag.")
+        self.classes_ = np.arange(truth.shape[1])
+        names = Tagged.of([], map(str, getattr(y, "columns", self.classes_)), LACKS)
+        return replace(names, photos=photos, truth=truth.astype(np.int8))
+
+    def predict_proba(self, X: Sources) -> Array:
         check_is_fitted(self)
-        return self.classifier_.probabilities(_one_each(X))
+        return self.classifier_.probabilities(X)
 
-    def predict(self, X: Sequence[Source]) -> Array:
-        best = self.predict_proba(X).argmax(1)
-        return np.asarray(self.classes_[best])
-
-
-def _one_each(items: Sequence[Any]) -> list[Source]:
-    """A path that comes twice must give two rows here."""
-    return [Photo(str(item)) if isinstance(item, str) or hasattr(item, "__fspath__") else item for item in items]
+    def predict(self, X: Sources) -> Array:
+        probabilities = self.predict_proba(X)
+        if self.classifier_.model.tags:
+            return (probabilities >= TAG_CUT).astype(int)
+        return np.asarray(self.classes_[probabilities.argmax(1)])

@@ -1,7 +1,6 @@
 """Drawing a sample, and what it says of the whole once it is checked."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -11,18 +10,17 @@ import numpy as np
 from fewpix.arrays import Array
 from fewpix.auditing import sampling
 from fewpix.auditing.estimates import Sample
-from fewpix.auditing.labels import Labels, RowSource, identity
+from fewpix.auditing.labels import Answer, Labels, RowSource
 from fewpix.auditing.review import how_many
-from fewpix.auditing.sheets import read_truths
+from fewpix.auditing.truths import Checked, Truths
 from fewpix.classifier.rows import Row
-from fewpix.datasets.classes import key, tidy
+from fewpix.datasets.classes import key
+from fewpix.datasets.table import TAG_SEPARATOR
+from fewpix.datasets.tagged import NO_TAGS
 from fewpix.errors import FewpixError
-from fewpix.files import StrPath
 from fewpix.intervals import Figure
 
 _CAUGHT_SHARE = 0.95
-
-Checked = StrPath | Mapping[str, str] | Mapping[Row, str]
 
 
 def audit_sample(rows: RowSource, count: int = 100, *, seed: int = 0) -> list[Row]:
@@ -30,10 +28,14 @@ def audit_sample(rows: RowSource, count: int = 100, *, seed: int = 0) -> list[Ro
 
     rows: a file from `label` or `predict`, or the rows of `Classifier.predict`.
     """
+    return draw_rows(Labels.of(rows), count, seed)
+
+
+def draw_rows(labels: Labels, count: int, seed: int) -> list[Row]:
     if count < 1 or seed < 0:
         raise FewpixError("A sample needs a count of 1 or more, and a seed of 0 or more.")
-    labels = Labels.of(rows)
-    return [labels.rows[i] for i in sampling.draw(sampling.strata(labels.labels, labels.doubt), count, seed)]
+    drawn = sampling.draw(sampling.strata(labels.labels, labels.doubt), list(labels.positions), count, seed)
+    return [labels.rows[position] for position in drawn]
 
 
 def audit(rows: RowSource, checked: Checked) -> "Audit":
@@ -42,40 +44,35 @@ def audit(rows: RowSource, checked: Checked) -> "Audit":
     checked: the filled sheet, or a mapping from each sampled row, or its path, to its true class.
     """
     labels = Labels.of(rows)
-    answers: Iterable[tuple[Row | str, str]]
-    answers = read_truths(checked) if isinstance(checked, str | os.PathLike) else checked.items()
-    classes = {key(name): name for name in labels.classes}
-    truths: dict[int, str] = {}
-    skipped = 0
-    for given, truth in answers:
-        row = given if isinstance(given, Row) else Row(os.fspath(given))
-        if (position := labels.positions.get(identity(row))) is None:
-            raise FewpixError(f"{row.path} was checked, but is not among the rows. Give the rows that were sampled.")
-        if not key(truth or ""):
-            skipped += 1
-        elif truths.setdefault(position, key(truth)) != key(truth):
-            raise FewpixError(f"{row.path} was checked twice, with different answers. Remove one.")
-        else:
-            classes.setdefault(key(truth), tidy(truth))
-    if not truths:
+    truths = Truths.of(checked, labels)
+    if not truths.answers:
         raise FewpixError("No row has been checked. Fill in the 'truth' column with each photo's class.")
-    numbers, positions = {name: number for number, name in enumerate(classes)}, np.array(list(truths))
+    numbers = {
+        answer: number for number, answer in enumerate(dict.fromkeys([*labels.answers, *truths.answers.values()]))
+    }
+    positions = np.array(list(truths.answers))
     weights = sampling.weights(sampling.strata(labels.labels, labels.doubt), positions)
-    sample = Sample(labels.labels, weights, positions, np.array([numbers[name] for name in truths.values()]))
-    return Audit(labels, list(classes.values()), sample, skipped)
+    sample = Sample(labels.labels, weights, positions, np.array([numbers[each] for each in truths.answers.values()]))
+    return Audit(labels, truths.names, list(numbers), sample, truths.skipped)
 
 
 @dataclass(frozen=True, repr=False)
 class Audit:
-    """Each figure has an `estimate`, and a 95% interval from `low` to `high`."""
+    """Each figure has an `estimate`, and a 95% interval from `low` to `high`. With tags, a row is right if all are."""
 
     labels: Labels
-    classes: list[str]  # those of the rows, then any that only the checker named
+    names: dict[str, str]  # of the rows' classes, then of any that only the checker named, by key
+    answers: list[Answer]  # what the sample's numbers stand for
     sample: Sample
-    skipped: int  # sampled rows that were left empty
+    skipped: int  # sampled rows that were passed over
 
     def __repr__(self) -> str:
         return f"<Audit: {self.accuracy} from {len(self.sample.checked)} of {len(self.labels.rows)} rows>"
+
+    def _having(self, name: str) -> Array:
+        """Which of the `answers` hold a class."""
+        wanted = key(name)
+        return np.array([wanted in answer for answer in self.answers])
 
     @cached_property
     def accuracy(self) -> Figure:
@@ -84,18 +81,24 @@ class Audit:
     @cached_property
     def counts(self) -> dict[str, Figure]:
         """How many rows are truly of each class."""
-        return {name: self.sample.count(number) for number, name in enumerate(self.classes)}
+        classes = 2 if self.labels.are_tags else len(self.labels.answers)
+        return {name: self.sample.count(self._having(name), classes) for name in self.names.values()}
 
     @property
     def labelled(self) -> dict[str, int]:
-        """How many rows have each label."""
-        counts = np.bincount(self.labels.labels, minlength=len(self.classes))
-        return dict(zip(self.classes, counts.tolist(), strict=True))
+        """How many rows were given each class."""
+        sizes = np.bincount(self.labels.labels, minlength=len(self.answers))
+        return {name: int(sizes[self._having(name)].sum()) for name in self.names.values()}
+
+    @property
+    def new_classes(self) -> list[str]:
+        return [name for each, name in self.names.items() if each not in self.labels.names]
 
     @property
     def truths(self) -> dict[Row, str]:
+        texts = [TAG_SEPARATOR.join(sorted(map(self.names.__getitem__, each))) or NO_TAGS for each in self.answers]
         pairs = zip(self.sample.checked.tolist(), self.sample.truths.tolist(), strict=True)
-        return {self.labels.rows[position]: self.classes[truth] for position, truth in pairs}
+        return {self.labels.rows[position]: texts[truth] for position, truth in pairs}
 
     def to_reach(self, accuracy: float) -> list[Row]:
         """The rows to correct, the likeliest mistakes first, so that very likely this share of all is right."""
@@ -106,10 +109,10 @@ class Audit:
 
     def to_catch(self, name: str) -> list[Row]:
         """The rows to check, the likeliest first, to very likely find 95% of a class."""
-        keys = list(map(key, self.classes))
-        if key(name) not in keys:
-            raise FewpixError(f"No row or truth has the class '{name}'. There are: {', '.join(self.classes[:20])}.")
-        found = self.sample.truths == keys.index(key(name))
+        if key(name) not in self.names:
+            listed = ", ".join(list(self.names.values())[:20])
+            raise FewpixError(f"No row or truth has the class '{name}'. There are: {listed}.")
+        found = self._having(name)[self.sample.truths]
         return self._review(self.labels.chances(name), found, lambda total: (1 - _CAUGHT_SHARE) * total)
 
     def _review(self, chances: Array, events: Array, may_remain: Callable[[Array], Array | float]) -> list[Row]:
@@ -124,7 +127,7 @@ class Audit:
             "rows": len(self.labels.rows),
             "checked": len(self.sample.checked),
             "skipped": self.skipped,
-            "unreadable": self.labels.unreadable,
+            "unlabelled": self.labels.unlabelled,
             "accuracy": asdict(self.accuracy),
             "counts": {name: asdict(figure) for name, figure in self.counts.items()},
             "labelled": self.labelled,

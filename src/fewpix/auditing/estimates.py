@@ -47,11 +47,12 @@ class Sample:
         errors = self._total(self.wrong, np.ones(rows, bool), self._others, _UNSEEN_ERRORS)
         return Figure(rows - errors.estimate, rows - round(errors.high), rows - round(errors.low)).times(1 / rows)
 
-    def count(self, label: int) -> Figure:
-        given, classes = self.labels == label, np.count_nonzero(np.bincount(self.labels))
+    def count(self, having: Array, classes: int) -> Figure:
+        """Of the rows whose truth is one of the labels `having` a class, which is one of so many `classes`."""
+        given, true = having[self.labels], having[self.truths]
         unseen = _UNSEEN_IN_A_CLASS * min(_FEW_CLASSES / classes, 1) ** 0.4
-        extra = self._total(self.wrong, given, self._others_of_its_label, unseen)
-        missed = self._total(self.truths == label, ~given, self._others_of_its_label, unseen)
+        extra = self._total(~true, given, self._others_of_its_label, unseen)
+        missed = self._total(true, ~given, self._others_of_its_label, unseen)
         estimate = int(given.sum()) - extra.estimate + missed.estimate
         # The two corrections come from different rows, so their errors add in squares (Newcombe's method).
         below = math.hypot(extra.high - extra.estimate, missed.estimate - missed.low)

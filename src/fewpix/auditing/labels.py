@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from fewpix.arrays import Array
 from fewpix.classifier.rows import Row
 from fewpix.datasets.classes import key, tidy
+from fewpix.datasets.tagged import split_tags
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath
 from fewpix.output.reading import read_rows
@@ -22,6 +24,7 @@ _UNSTATED_CONFIDENCE = 0.9
 _UNKNOWN_DOUBT = 0.5
 
 RowSource = StrPath | Iterable[Row]
+Answer = frozenset[str]  # the keys of a photo's classes: one, unless they are tags
 
 
 def identity(row: Row) -> tuple[Any, ...]:
@@ -32,38 +35,43 @@ def identity(row: Row) -> tuple[Any, ...]:
 
 @dataclass(frozen=True)
 class Labels:
-    """The readable rows, each once."""
+    """The labelled rows, each once."""
 
     rows: list[Row]
-    classes: list[str]
-    labels: Array
-    unreadable: int
+    positions: Mapping[tuple[Any, ...], int]  # by `identity`
+    names: dict[str, str]  # of the classes, by key
+    answers: list[Answer]  # the different ones that rows have
+    labels: Array  # each row's position in `answers`
+    are_tags: bool
+    unlabelled: int  # rows that were left out
 
     @classmethod
     def of(cls, source: RowSource) -> "Labels":
         rows: dict[tuple[Any, ...], Row] = {}
-        unreadable = 0
+        unlabelled = 0
         for row in read_rows(source) if isinstance(source, str | os.PathLike) else source:
             if row.label is None:
-                unreadable += 1
-            elif key(rows.setdefault(identity(row), row).label) != key(row.label):
+                unlabelled += 1
+            elif (first := rows.setdefault(identity(row), row)) is not row and key(first.label) != key(row.label):
                 raise FewpixError(f"{row.path} has two rows with different labels. Remove one.")
             if len(rows) > MAX_ROWS:
                 raise FewpixError(f"An audit takes at most {MAX_ROWS:,} rows. Audit a random part of them.")
-        if not rows:
+        texts = sorted({row.label or "" for row in rows.values()})
+        if not any(texts):
             raise FewpixError("There are no labelled rows to audit. Give the output of fewpix label or predict.")
         kept = list(rows.values())
-        spellings = sorted(
-            {*(row.label or "" for row in kept), *(kept[0].probabilities or ())}, key=lambda n: (key(n), n)
-        )
-        names = {key(name): tidy(name) for name in spellings}
-        numbers = {name: number for number, name in enumerate(names)}
-        by_spelling = {name: numbers[key(name)] for name in spellings}
-        return cls(kept, list(names.values()), np.array([by_spelling[row.label or ""] for row in kept]), unreadable)
-
-    @cached_property
-    def positions(self) -> Mapping[tuple[Any, ...], int]:
-        return {identity(row): position for position, row in enumerate(self.rows)}
+        stated = list(kept[0].probabilities or ())
+        known = {*texts, *stated}
+        are_tags = kept[0].tags is not None or "" in known or any(_lists_tags(text, known) for text in texts)
+        parts = {text: split_tags(text) if are_tags else [text] for text in texts}
+        names = {
+            key(name): tidy(name) for name in sorted({*stated, *chain(*parts.values())}, key=lambda n: (key(n), n))
+        }
+        answers = {answer: number for number, answer in enumerate(dict.fromkeys(map(_answer, parts.values())))}
+        numbers = {text: answers[_answer(listed)] for text, listed in parts.items()}
+        labels = np.array([numbers[row.label or ""] for row in kept])
+        positions = {each: position for position, each in enumerate(rows)}
+        return cls(kept, positions, names, list(answers), labels, are_tags, unlabelled)
 
     @cached_property
     def doubt(self) -> Array:
@@ -73,13 +81,24 @@ class Labels:
 
     def chances(self, name: str) -> Array:
         """Each row's stated chance of being of a class. Where it states none, the doubt is shared among the others."""
-        wanted, others = key(name), max(len(self.classes) - 1, 1)
-        spellings = {name}
-        spellings |= {each for each in [*self.classes, *(self.rows[0].probabilities or ())] if key(each) == wanted}
-        own = np.array([key(each) == wanted for each in self.classes])[self.labels]
-        chances = np.where(own, 1 - self.doubt, self.doubt / others)
+        wanted, others = key(name), max(len(self.names) - 1, 1)
+        spellings = {
+            each for each in [name, *self.names.values(), *(self.rows[0].probabilities or ())] if key(each) == wanted
+        }
+        own = np.array([wanted in answer for answer in self.answers])[self.labels]
+        chances = np.where(own, np.maximum(1 - self.doubt, _UNKNOWN_DOUBT), self.doubt / others)
         for position, row in enumerate(self.rows):
             stated = row.probabilities or dict(row.runners_up)
             for spelling in spellings & stated.keys():
                 chances[position] = max(stated[spelling], _UNKNOWN_DOUBT / others if row.unknown else 0)
         return chances
+
+
+def _answer(names: Iterable[str]) -> Answer:
+    return frozenset(map(key, names))
+
+
+def _lists_tags(label: str, known: set[str]) -> bool:
+    """A name such as `aves;corvidae` lists none, unless a part of it is also a class."""
+    parts = split_tags(label)
+    return len(parts) > 1 and any(part in known for part in parts)

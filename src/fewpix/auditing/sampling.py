@@ -4,6 +4,9 @@ Doubtful rows and rare labels are drawn more often. A row's chance depends on th
 no record of how it was drawn, and any part of it, or a plain random sample, serves as well.
 """
 
+import hashlib
+from collections.abc import Sequence
+
 import numpy as np
 
 from fewpix.arrays import Array
@@ -21,10 +24,11 @@ def strata(labels: Array, doubt: Array) -> Array:
     return np.sum([doubt > np.quantile(doubt, 1 - _DOUBTFUL), *(share_of_even < share for share in _RARE)], axis=0)
 
 
-def draw(doublings: Array, count: int, seed: int) -> Array:
-    """Positions, shuffled. With the same seed, a larger sample holds the smaller one."""
-    rng = np.random.default_rng(seed)
-    return rng.permutation(np.argsort(rng.random(len(doublings)) / 2.0**doublings)[:count])
+def draw(doublings: Array, identities: Sequence[object], count: int, seed: int) -> Array:
+    """Positions, shuffled. With the same seed, a larger sample holds the smaller, however the rows are sorted."""
+    digests = b"".join(hashlib.blake2b(ascii((seed, each)).encode(), digest_size=8).digest() for each in identities)
+    lots = np.frombuffer(digests, "<u8") / 2.0**doublings
+    return np.random.default_rng(seed).permutation(np.argsort(lots)[:count])
 
 
 def weights(doublings: Array, checked: Array) -> Array:

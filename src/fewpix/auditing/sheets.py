@@ -14,43 +14,47 @@ from fewpix.images.photo import EDGES
 from fewpix.output.reading import csv_records, row_from
 from fewpix.output.rows import sheet
 
+_ALREADY_CHECKED = "checked in the audit"
 
-def sample_sheet(rows: Sequence[Row]) -> str:
-    """It shows no label, so that the checker is not led."""
-    return sheet([*_place(rows[0]), "truth"], (_place(row) for row in rows))
+
+def sample_sheet(rows: Sequence[Row], truths: Mapping[Row, str]) -> str:
+    """It shows no label, so that the checker is not led. The rows that already have `truths` come first."""
+    ordered = [*truths, *(row for row in rows if row not in truths)]
+    return sheet([*place(rows[0]), "truth"], (place(row) | {"truth": truths.get(row)} for row in ordered))
 
 
 def review_sheet(rows: Sequence[Row], truths: Mapping[Row, str], like: Row) -> str:
     """`like` is any of the audited rows, for its columns."""
 
     def record(row: Row) -> dict[str, Any]:
-        reason = f"checked as {truths[row]}" if row in truths else "unknown" if row.unknown else "ranked"
-        return _place(row) | {"label": row.label, "confidence": row.confidence, REVIEW_COLUMN: reason}
+        reason = _ALREADY_CHECKED if row in truths else "unknown" if row.unknown else "ranked"
+        answer = {"label": row.label, "confidence": row.confidence, REVIEW_COLUMN: reason, "truth": truths.get(row)}
+        return place(row) | answer
 
-    return sheet([*record(like), "truth"], map(record, rows))
+    return sheet(list(record(like)), map(record, rows))
 
 
-def _place(row: Row) -> dict[str, Any]:
+def place(row: Row) -> dict[str, Any]:
     return {"path": row.path} | dict(zip(EDGES, row.box.edges, strict=True) if row.box else ())
 
 
 def read_truths(path: StrPath) -> Iterator[tuple[Row, str]]:
-    for place, record in csv_records(path, TRUTH_HEADINGS):
+    for where, record in csv_records(path, TRUTH_HEADINGS):
         if heading(REVIEW_COLUMN) in record:
             raise FewpixError(f"{path} lists rows to review, which are no random sample. Give the audit's own sheet.")
-        yield row_from({name: record.get(name) for name in ("path", *EDGES)}, place), record["truth"]
+        yield row_from({name: record.get(name) for name in ("path", *EDGES)}, where), record["truth"]
 
 
-def check_replaceable(path: StrPath, labels: Mapping[str, str]) -> None:
-    """Only a sheet that nobody has filled in may be written over. `labels` are the audited rows', by path."""
+def check_replaceable(path: StrPath, labels: Mapping[str, str], truths: Mapping[str, str]) -> None:
+    """Only a sheet that holds nothing of a person's own may be written over. `labels` and `truths` are by path."""
     check_writable(path)
     if not os.path.isfile(path) or not os.path.getsize(path):
         return
     ours = {"path", *EDGES, "label", "confidence", heading(REVIEW_COLUMN), "truth"}
     try:
         untouched = all(
-            not record["truth"]
-            and record.keys() <= ours
+            record.keys() <= ours
+            and key(record["truth"]) in ("", key(truths.get(record["path"], "")))
             and ("label" not in record or key(record["label"]) == key(labels.get(record["path"], "")))
             for _, record in csv_records(path, TRUTH_HEADINGS)
         )

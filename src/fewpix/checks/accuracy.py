@@ -27,6 +27,8 @@ class Calibration:
 def calibrate(task: Task, fitted: Fitted, supervised: SupervisedFit, spread: float) -> Calibration:
     """`spread` is how far, as a log factor, held-out examples may plausibly move the method's logit scale."""
     held_out, scale = fitted.held_out, fitted.logit_scale
+    if task.classes == 1:
+        return Calibration(scale)
     if held_out is not None:
         scale = fit_logit_scale(held_out.values, held_out.labels, scale, spread)
     if fitted.self_training is not None and task.folder is not None:

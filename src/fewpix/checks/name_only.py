@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fewpix.arrays import Array, in_chunks
+from fewpix.checks.anomalies import fit_anomaly_test
 from fewpix.checks.strangers import fit_from_names
 from fewpix.heads.distances import fit_means, log_distances
 from fewpix.heads.head import Prior
@@ -18,6 +19,7 @@ from fewpix.methods.task import Task
 _NAME_WEIGHTS = (0.8, 0.2)
 _BIASES = (0.9, -2.0)
 _DISTANCE_WEIGHT = 2.5
+_ANOMALY_WEIGHT = 12.0
 # With no two independent classmates and no folder, all that is known is how far apart classmates usually are.
 _GUESSED_LOG_DISTANCE, _GUESSED_DISTANCE_WEIGHT = -1.9, 1.0
 
@@ -31,7 +33,10 @@ def fit_name_only(task: Task) -> NameOnly:
     means, distances = fit_means(task.layout, weights, task.features, labels, task.groups, int(taught.sum()))
 
     distance_weight, bias = _DISTANCE_WEIGHT, float(np.interp(vague, (0, 1), _BIASES))
-    if task.judged.any():
+    anomaly = fit_anomaly_test(task) if taught.sum() == 1 else None
+    if anomaly is not None:
+        usual, distance_weight, bias = 0.0, _ANOMALY_WEIGHT, 0.0
+    elif task.judged.any():
         usual = float(np.nanmean(distances[np.arange(len(labels)), labels]))
     elif task.folder is not None:
         nearest = in_chunks(lambda rows: log_distances(means, rows).min(1), task.folder)
@@ -48,6 +53,7 @@ def fit_name_only(task: Task) -> NameOnly:
         bias=bias - distance_weight * usual,
         novelty=fit_from_names(task, task.text[~taught]),
         order=np.argsort(np.argsort(~taught, kind="stable")),
+        anomaly=anomaly,
     )
 
 

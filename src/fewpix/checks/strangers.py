@@ -4,17 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewpix.arrays import Array, class_means, in_chunks, one_hot
+from fewpix.arrays import Array, class_means, in_chunks, one_hot, unit
+from fewpix.checks.anomalies import fit_anomaly_test
 from fewpix.checks.support import fit_support
+from fewpix.encoders.layout import Layout
 from fewpix.heads.distances import fit_means
 from fewpix.heads.head import Prior
 from fewpix.heads.novelty import DISTANCE_WEIGHT, NoveltyDetector
 from fewpix.methods.task import SelfTraining, SupervisedFit, Task
 
 _NAME_WEIGHT = 0.06
-_FALSE_ALARMS = 0.043
-# A held-out example lacks a share of its class's examples that a new photo has, so more of them may fall below.
-_MORE_FOR_ONE_SHOT, _MORE_WITH_SUPPORT = 0.12, 0.022
+_MARGIN = 0.86  # of the false alarms that are allowed, since a few examples estimate a tail roughly
+# A held-out example lacks a share of its class's examples that a new photo has, so this many more may fall below.
+_MORE_FOR_ONE_SHOT, _MORE_WITH_SUPPORT = 2.4, 0.44
 _LEAST_ROOM = 0.35  # of the way from how an example scores in its own class to how it scores in another
 _SAMENESS_SLACK = 1.5  # off the threshold, for each unit of variety that the examples lack
 _NAMES_ONLY_SLACK = 1.5  # logits by which a known photo's name may trail the neutral prompt
@@ -26,8 +28,15 @@ _BLANK_SLOPE = 50.0
 def fit_from_names(task: Task, text: Array) -> NoveltyDetector:
     """For classes with only their `text` features, the yardstick is a prompt with no class in it."""
     assert task.neutral_text is not None
+    if task.catch_alls is not None:
+        return only_blanks(task.layout, task.features, task.blanks, len(text))
     names = task.prior(_NAME_WEIGHT * task.logit_scale * (text - task.neutral_text))
-    return NoveltyDetector(None, names, threshold=-_NAME_WEIGHT * _NAMES_ONLY_SLACK, blanks=_blank_bounds(task))
+    return NoveltyDetector(
+        None,
+        names,
+        threshold=-_NAME_WEIGHT * _NAMES_ONLY_SLACK,
+        blanks=_blank_bounds(task.layout, task.features, task.blanks),
+    )
 
 
 def fit_from_examples(task: Task, fit: SupervisedFit, self_training: SelfTraining | None) -> NoveltyDetector:
@@ -37,7 +46,13 @@ def fit_from_examples(task: Task, fit: SupervisedFit, self_training: SelfTrainin
     )
     weights = [(each.normaliser.columns, each.weight) for each in fit.head.kernels[0].components]
     means, distances = fit_means(task.layout, weights, task.features, task.labels, task.groups, task.classes)
-    detector = NoveltyDetector(fit.head, names, means, blanks=_blank_bounds(task))
+    detector = NoveltyDetector(
+        fit.head,
+        names,
+        means,
+        blanks=_blank_bounds(task.layout, task.features, task.blanks),
+        anomaly=fit_anomaly_test(task),
+    )
     if np.count_nonzero(task.counts) == 1 and not task.judged.any():
         return replace(detector, threshold=-DISTANCE_WEIGHT * float(np.log(_FAR)))
 
@@ -51,15 +66,24 @@ def fit_from_examples(task: Task, fit: SupervisedFit, self_training: SelfTrainin
     # Examples that are much alike would make any new photo a stranger. The other classes give a scale.
     foreign = detector.combine(np.where(one_hot(task.labels, task.classes), -1, fit.left_out), distances, named)
     room = _LEAST_ROOM * float(np.median(known) - np.median(foreign)) if task.classes > 1 else 0
-    share = _FALSE_ALARMS + _MORE_FOR_ONE_SHOT * float(np.mean(task.judged / task.group_counts[task.labels]))
+    share = _MARGIN + _MORE_FOR_ONE_SHOT * float(np.mean(task.judged / task.group_counts[task.labels]))
     if self_training is not None:
         share += _MORE_WITH_SUPPORT * float(task.judged.mean())
         support, held_out = fit_support(task, self_training)
         detector, known = replace(detector, support=support), known + held_out
-    threshold = min(_lower_bound(known, task.judged, share, len(task.independent)), float(np.median(known)) - room)
+    threshold = min(
+        _lower_bound(known, task.judged, min(share * task.allowed_false_alarms, 0.5), len(task.independent)),
+        float(np.median(known)) - room,
+    )
     if task.folder is not None:
         threshold -= _SAMENESS_SLACK * task.sameness * float(task.judged.mean())
     return replace(detector, threshold=threshold)
+
+
+def only_blanks(layout: Layout, features: Array, blanks: Array | None, classes: int) -> NoveltyDetector:
+    """Where a photo may rightly show none of the classes, only a blank frame is unknown."""
+    nothing = Prior(layout.final.start, layout.final.start + 1, np.zeros((classes, 1), np.float32))
+    return NoveltyDetector(None, nothing, threshold=-1.0, blanks=_blank_bounds(layout, features, blanks))
 
 
 def _lower_bound(known: Array, judged: Array, share: float, count: int) -> float:
@@ -75,12 +99,13 @@ def _lower_bound(known: Array, judged: Array, share: float, count: int) -> float
     return min(quantile, float(known.mean() + stdtrit(max(count - 1, 2), share) * spread))
 
 
-def _blank_bounds(task: Task) -> Prior | None:
+def _blank_bounds(layout: Layout, examples: Array, blanks: Array | None) -> Prior | None:
     """A photo is unknown from halfway between a blank frame and the example that is most like it."""
-    if task.blanks is None:
+    if blanks is None:
         return None
-    limits = np.full(len(task.blanks), _BLANK_WITHOUT_EXAMPLES)
-    if len(task.labels):
-        nearest = (task.final(task.features) @ task.blanks.T).max(0)
+    limits = np.full(len(blanks), _BLANK_WITHOUT_EXAMPLES)
+    if len(examples):
+        nearest = (unit(examples[:, layout.final]) @ blanks.T).max(0)
         limits = np.maximum((1 + nearest) / 2 + _BLANK_MARGIN, _BLANK_FLOOR)
-    return task.prior(-_BLANK_SLOPE * task.blanks, (_BLANK_SLOPE * limits).astype(np.float32))
+    bias = (_BLANK_SLOPE * limits).astype(np.float32)
+    return Prior(layout.final.start, layout.final.stop, -_BLANK_SLOPE * blanks, bias)

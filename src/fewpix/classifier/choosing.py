@@ -55,7 +55,7 @@ class Chooser:
             return both if self._second_encoder_helps(both) else Extractor((self.main,))
 
         locator = SubjectPass(small, background=found.background)
-        side = _typical_long_side(_evenly_spaced(photos, _MEASURED_PHOTOS))
+        side = typical_long_side(photos)
         size = next((size for size in _SIZES if size >= side), _SIZES[-1])
         if size > _SIZES[0] and found.subject_area <= _LARGE_SUBJECT and not self._is_solved(self._with(locator)):
             larger = open_encoder(SUBJECT_ENCODER, size=size)
@@ -66,6 +66,14 @@ class Chooser:
                 return closer
         return self._with(locator)
 
+    def with_subject(self) -> Extractor | None:
+        """The subject at the smallest size, if the photos share a background."""
+        small = open_encoder(SUBJECT_ENCODER)
+        found = self.survey(small)[2]
+        return (
+            self._with(SubjectPass(small, background=found.background)) if found and found.shares_background else None
+        )
+
     def _with(self, locator: SubjectPass, *later: Pass) -> Extractor:
         return Extractor((locator, self.main, *later))
 
@@ -74,7 +82,7 @@ class Chooser:
 
         Where the folder alone will do, new examples leave its cached features good.
         """
-        photos = _evenly_spaced(self.sample, _SURVEYED)
+        photos = evenly_spaced(self.sample, _SURVEYED)
         groups = [-1 - position for position in range(len(photos))]
         if len(photos) >= _ENOUGH_UNLABELLED:
             found = survey(encoder, photos, groups)
@@ -91,7 +99,7 @@ class Chooser:
     def _task(self, extractor: Extractor) -> Task:
         many = len(self.examples.photos) > _JUDGED_EXAMPLES
         found = encode_examples(extractor, self._some_examples(_JUDGED_EXAMPLES) if many else self.examples)
-        others = encode_unlabelled(extractor, _evenly_spaced(self.sample, _SURVEYED), found)
+        others = encode_unlabelled(extractor, evenly_spaced(self.sample, _SURVEYED), found)
         return build_task(extractor, found.labelled, found.features, self.options, text=self.text, unlabelled=others)
 
     def _second_encoder_helps(self, both: Extractor) -> bool:
@@ -131,16 +139,16 @@ def _is_nearly_perfect(learner: auto.Learner) -> bool:
     return bool(len(task.labels) >= _ENOUGH_EXAMPLES and task.counts.all() and error <= _SOLVED_ERROR)
 
 
-def _evenly_spaced(photos: Sequence[Photo], count: int) -> list[Photo]:
+def evenly_spaced(photos: Sequence[Photo], count: int) -> list[Photo]:
     """Frames of one burst are neighbours in a folder, so this takes few of them."""
     count = min(count, len(photos))
     return [photos[position * len(photos) // count] for position in range(count)]
 
 
-def _typical_long_side(photos: Sequence[Photo]) -> float:
+def typical_long_side(photos: Sequence[Photo]) -> float:
     """In pixels. A large photo is decoded only as far as it takes to tell that it is large."""
     sides = []
-    for photo in photos:
+    for photo in evenly_spaced(photos, _MEASURED_PHOTOS):
         try:
             sides.append(max(decode(photo.read(), _CLOSE_UP_SIDE, photo.box).size))
         except UnreadableError:

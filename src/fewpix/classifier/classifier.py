@@ -10,16 +10,20 @@ from fewpix.arrays import Array
 from fewpix.classifier import storage
 from fewpix.classifier.attribution import attribution
 from fewpix.classifier.evaluation import Evaluation, evaluate
+from fewpix.classifier.memory import Memory
 from fewpix.classifier.naming import Wording
 from fewpix.classifier.report import Report
 from fewpix.classifier.rows import LABEL_ONLY, Detail, Row
+from fewpix.classifier.tag_evaluation import TagEvaluation, evaluate_tags
 from fewpix.datasets.labelled import LabelledSource, read_labelled
+from fewpix.datasets.table import TAG_SEPARATOR
+from fewpix.datasets.tagged import read_tagged
 from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.passes import PassSpec, open_passes
 from fewpix.encoders.pipeline import Encoded
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath, write_bytes
-from fewpix.heads.model import Model
+from fewpix.heads.model import TAG_CUT, Model
 from fewpix.images.find import Finder, Source, Sources
 from fewpix.images.photo import Photo
 from fewpix.parallel import batched
@@ -39,6 +43,9 @@ class Classifier:
     wording: Wording = field(default_factory=Wording)
     examples: list[tuple[str, int]] = field(default_factory=list)  # the path and class of the model's keys
     report: Report = field(default_factory=Report)
+    memory: Memory | None = None
+    plain: str | None = None  # the class whose photos are unknown if they have anomalous patches
+    false_alarms: float | None = None  # as the user set it
 
     def __repr__(self) -> str:
         encoders = "+".join(dict.fromkeys(each.encoder for each in self.passes))
@@ -62,6 +69,10 @@ class Classifier:
             if each.background is not None:
                 size = each.preprocessing["width"]
                 parts.append(f"what stands out from their shared background ({each.encoder} at {size} pixels)")
+            if each.bank is not None:
+                parts.append(f"patches unlike any of '{self.plain}'")
+            if each.queries is not None:
+                parts.append("each patch against the names")
             if each.close_up:
                 parts.append(f"a close-up of that from the full-size photo ({each.encoder})")
         return "; ".join(parts)
@@ -74,13 +85,15 @@ class Classifier:
     def predict(self, photos: Sources, *, top: int = 1, nearest: int = 0, probabilities: bool = False) -> Iterator[Row]:
         """One row for each photo, as it is ready. `top` counts the label and its runners-up."""
         detail = Detail(top, nearest, probabilities)
+        if self.model.tags and (top > 1 or nearest):
+            raise FewpixError("Tags have no runners-up or nearest examples. Ask for the probabilities instead.")
         encoded = self.encode(Finder(photos), whole=nearest > 0)
         return (row for batch in batched(encoded, _BATCH) for row in self.rows(batch, detail))
 
     def probabilities(self, photos: Sources) -> Array:
-        """`(photos, classes)`, with columns in the order of `classes`. An unreadable photo is an error here."""
+        """`(photos, classes)`, with a row for each input, repeats included. An unreadable photo is an error here."""
         parts = [np.zeros((0, len(self.classes)))]
-        for batch in batched(self.encode(Finder(photos)), _BATCH):
+        for batch in batched(self.encode(Finder(photos, repeats=True)), _BATCH):
             parts.append(self.model.predict([item.required() for item in batch]).probabilities)
         return np.concatenate(parts)
 
@@ -97,8 +110,13 @@ class Classifier:
         position = int(self.probabilities(found).argmax()) if label is None else self.classes.index(label)
         return attribution(self.extractor, self.model, found[0], position)
 
-    def evaluate(self, test: LabelledSource, *, group_by: str | None = None) -> Evaluation:
+    def evaluate(self, test: LabelledSource, *, group_by: str | None = None) -> Evaluation | TagEvaluation:
         """Test photos of classes that it lacks are scored as strangers, which it should mark unknown."""
+        if self.model.tags:
+            if group_by is not None:
+                raise FewpixError("Tags are not scored by group. Give each group's photos in a sheet of its own.")
+            tagged = read_tagged(test).after(self.classes)
+            return evaluate_tags(self.predict(tagged.photos, probabilities=True), self.classes, tagged)
         labelled = read_labelled(test).after(self.classes)
         return evaluate(self.predict(labelled.photos, probabilities=True), self.classes, labelled, group_by)
 
@@ -120,6 +138,10 @@ class Classifier:
             read, ranks.tolist(), probabilities, prediction.familiarity.tolist(), alike, every, strict=True
         ):
             (label, confidence), *others = zip([self.classes[rank] for rank in order], shares, strict=True)
+            tags = self._tags(whole) if self.model.tags else None
+            if tags is not None:  # the label is right only if every tag is
+                label = TAG_SEPARATOR.join(tags)
+                confidence = round(float(np.where(whole >= TAG_CUT, whole, 1 - whole).prod()), _DIGITS)
             rows[position] = Row(
                 path=encoded[position].photo.path,
                 label=label,
@@ -129,9 +151,14 @@ class Classifier:
                 runners_up=tuple(others),
                 nearest=examples,
                 box=encoded[position].photo.box,
+                tags=tags,
                 probabilities=dict(zip(self.classes, whole.tolist(), strict=True)) if detail.probabilities else None,
             )
         return rows
+
+    def _tags(self, probabilities: Array) -> dict[str, float]:
+        given = np.flatnonzero(probabilities >= TAG_CUT).tolist()
+        return {self.classes[tag]: round(float(probabilities[tag]), _DIGITS) for tag in given}
 
     def _nearest(self, features: Array, labels: Array, count: int) -> list[tuple[str, ...]]:
         owners = np.array([label for _, label in self.examples])

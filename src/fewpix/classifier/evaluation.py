@@ -69,21 +69,9 @@ class Evaluation:
 
     @cached_property
     def per_class(self) -> dict[str, dict[str, Any]]:
-        """A figure with nothing to count is `None`."""
-        truths, found = np.array([answer.true for answer in self.answers]), {}
-        for position, name in enumerate(self.classes):
-            right = int(self.confusion[position, position])
-            true, given = int(self.confusion[position].sum()), int(self.confusion[:, position].sum())
-            found[name] = {
-                "count": true,
-                "recall": right / true if true else None,
-                "recall_interval": share(right, true).interval if true else None,
-                "precision": right / given if given else None,
-                "precision_interval": share(right, given).interval if given else None,
-                "f1": 2 * right / (true + given) if true + given else None,
-                **metrics.precision_against_recall(truths == name, self.probabilities[:, position]),
-            }
-        return found
+        truths, labels = np.array([(answer.true, answer.row.label) for answer in self.answers]).T
+        columns = zip(self.classes, self.probabilities.T, strict=True)
+        return {name: metrics.of_class(truths == name, labels == name, shares) for name, shares in columns}
 
     @property
     def calibration(self) -> dict[str, Any]:
@@ -100,10 +88,12 @@ class Evaluation:
         """How well `unknown` tells the strangers from the other photos, if there are any."""
         if not self.strangers:
             return None
-        counts = Counter(answer.true for answer in self.strangers)
-        caught = Counter(answer.true for answer in self.strangers if answer.row.unknown)
+        per_class = {}
+        for name in sorted({answer.true for answer in self.strangers}):
+            own = [answer.row for answer in self.strangers if answer.true == name]
+            labels = dict(Counter(row.label for row in own if not row.unknown).most_common())
+            per_class[name] = {"count": len(own), "caught": 1 - sum(labels.values()) / len(own), "passed_as": labels}
         rows = ([answer.row for answer in answers] for answers in (self.answers, self.strangers))
-        per_class = {name: {"count": count, "caught": caught[name] / count} for name, count in sorted(counts.items())}
         return metrics.detection(*rows) | {"per_class": per_class}
 
     @property
@@ -166,11 +156,13 @@ def evaluate(rows: Iterable[Row], classes: list[str], test: Labelled, group_by: 
             answers.append(answer)
             probabilities.append(np.array(list(row.probabilities.values()), np.float32))
     if not answers:
-        reason = f" {unreadable[0].path}: {unreadable[0].error}." if unreadable else ""
-        raise FewpixError(
-            f"There are no readable test photos.{reason} Give a folder per class, or a CSV of path,label."
-        )
+        raise no_readable_photos(unreadable)
     return Evaluation(classes, answers, confusion, unreadable, np.stack(probabilities), strangers)
+
+
+def no_readable_photos(unreadable: list[Row]) -> FewpixError:
+    reason = f" {unreadable[0].path}: {unreadable[0].error}." if unreadable else ""
+    return FewpixError(f"There are no readable test photos.{reason} Give a folder per class, or a CSV of path,label.")
 
 
 def _groups(test: Labelled, group_by: str | None) -> list[str | None]:

@@ -21,7 +21,7 @@ class Examples:
     labelled: Labelled
     features: Array  # (examples, width)
     times: Array  # when each was taken, in seconds; NaN where unknown
-    keys: frozenset[bytes]
+    pictures: list[bytes]  # each one's key
     duplicates: list[tuple[str, str]]
     unreadable: list[tuple[str, str]]
 
@@ -47,7 +47,8 @@ class Examples:
         features = extractor.stack(item for _, item in kept.values())
         readable = labelled.take([position for position, _ in kept.values()])
         times = np.array([item.capture_time for _, item in kept.values()])
-        return cls(readable, features, times, frozenset(first_paths), duplicates=duplicates, unreadable=unreadable)
+        pictures = [picture for picture, _ in kept]
+        return cls(readable, features, times, pictures, duplicates=duplicates, unreadable=unreadable)
 
 
 def encode_examples(extractor: Extractor, labelled: Labelled) -> Examples:
@@ -65,4 +66,4 @@ def distinct(encoded: Iterable[Encoded], known: frozenset[bytes] = frozenset()) 
 
 def encode_unlabelled(extractor: Extractor, photos: list[Photo], examples: Examples) -> Array:
     encoded = track(extractor.stream(photos), "Sampling photos", len(photos))
-    return extractor.stack(distinct(encoded, examples.keys))
+    return extractor.stack(distinct(encoded, frozenset(examples.pictures)))

@@ -1,36 +1,44 @@
 """`fit`: from examples, names or both to a classifier."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fewpix.classifier.choosing import Chooser
-from fewpix.classifier.classifier import Classifier
-from fewpix.classifier.examples import encode_examples, encode_unlabelled, sample_size
+from fewpix.classifier.classifier import Classifier, load
+from fewpix.classifier.examples import Examples, encode_examples, encode_unlabelled, sample_size
+from fewpix.classifier.gathering import gather, gather_tags
 from fewpix.classifier.learning import fit_classifier
 from fewpix.classifier.naming import TEMPLATES, Wording
+from fewpix.classifier.plain import PlainClass, find_plain_class
 from fewpix.classifier.precision import with_int8_where_faithful
-from fewpix.classifier.tasks import FitOptions, class_text
-from fewpix.datasets.class_list import Classes, read_classes
-from fewpix.datasets.classes import MAX_CLASSES, key
+from fewpix.classifier.queries import needs_queries, with_queries
+from fewpix.classifier.recall import Recalled, recall_examples, recall_folder
+from fewpix.classifier.tagging import fit_tags
+from fewpix.classifier.tasks import FitOptions, build_task, class_text
+from fewpix.datasets.class_list import Classes
 from fewpix.datasets.descriptions import Descriptions, read_descriptions
 from fewpix.datasets.labelled import Labelled, LabelledSource, read_labelled
-from fewpix.encoders.extractor import open_extractor
-from fewpix.encoders.table import AUTO
+from fewpix.encoders.extractor import Extractor, open_extractor
+from fewpix.encoders.table import AUTO, DEFAULT_ENCODER
 from fewpix.errors import FewpixError
+from fewpix.files import StrPath
 from fewpix.images.find import Finder, Sources
-from fewpix.methods import find_method
+from fewpix.images.photo import Photo
+from fewpix.methods import Method, find_method
 from fewpix.methods.task import Rows
-
-MAX_EXAMPLES = 200_000
-MAX_EXAMPLES_BY_CLASSES = 200_000_000
+from fewpix.progress import track
 
 
 def fit(
     examples: LabelledSource | None = None,
     *,
     classes: Classes | None = None,
+    tags: bool = False,
+    false_alarms: float | None = None,
+    base: Classifier | StrPath | None = None,
     method: str = "auto",
     encoder: str = AUTO,
     shots: int | None = None,
@@ -44,8 +52,12 @@ def fit(
 ) -> Classifier:
     """Build a classifier. No validation set is needed.
 
-    examples: a folder per class, a CSV of `path,label`, or a mapping from class name to photos.
+    examples: a folder per class, a CSV or DataFrame of `path` and `label`, or a mapping from class name to photos.
+        With one class, or a folder of photos alone, `unknown` marks whatever is not like them.
     classes: names, or a mapping from name to a sentence that describes the class. They add to the examples' classes.
+    tags: give a photo any number of the classes.
+    false_alarms: the share of photos like the examples that may be marked unknown.
+    base: a classifier, or its file, to add these examples and classes to. Its own photos are not needed.
     encoder: a name from the table, `hf-hub:owner/name` or a model's folder; several, with `+` between them.
         With `auto`, the encoders, pooling and resolution are chosen to suit the photos.
     shots, seed: use at most this many examples of each class, drawn at random.
@@ -59,29 +71,48 @@ def fit(
     chosen = find_method(method)
     chosen.check_installed()
     chosen.check_settings(settings or {})
+    chosen.check_extras(descriptions is not None, synthetic is not None)
     if not 0 <= seed < 2**32:
         raise FewpixError(f"The seed is {seed}. Give one from 0 to {2**32 - 1}.")
-    labelled, sentences = gather(examples, classes, shots, seed)
-    templates = [templates] if isinstance(templates, str) else templates
-    wording = Wording(tuple(templates or TEMPLATES), {name: text for name, text in sentences.items() if text})
-    options = FitOptions(chosen, settings=dict(settings or {}), wording=wording, seed=seed, exact=exact)
+    if false_alarms is not None and not 0 < false_alarms <= 0.5:
+        raise FewpixError(f"false_alarms is {false_alarms:g}. Give a share above 0 and up to 0.5, such as 0.02.")
+    old = _open_base(base, chosen, encoder, tags, exact, descriptions is not None)
+    options = FitOptions(chosen, settings=dict(settings or {}), seed=seed, exact=exact, false_alarms=false_alarms)
+
+    if tags or (old and old.model.tags):
+        chosen.check_job("tags")
+        if descriptions is not None or synthetic is not None or false_alarms is not None:
+            raise FewpixError(
+                "Tags take no descriptions, synthetic examples or share of false alarms. Leave those out."
+            )
+        tagged, sentences = gather_tags(examples, classes, shots, seed, old.classes if old else ())
+        options = replace(options, wording=_wording(templates, sentences, old))
+        sample = _sample(unlabelled, len(tagged.classes), seed)
+        if old and old.memory:
+            return fit_tags(old.extractor, tagged, options, None, old)
+        extractor = old.extractor if old else open_extractor(encoder)
+        extractor = extractor if exact else with_int8_where_faithful(extractor, sample)
+        return fit_tags(extractor, tagged, options, sample if encoder == AUTO else None, None)
+
+    labelled, sentences = gather(examples, classes, shots, seed, old.classes if old else ())
+    options = replace(options, wording=_wording(templates, sentences, old))
+    recalled = recall_examples(old) if old else []
+    if len(labelled.classes) == 1:
+        _check_one_class(labelled, recalled, chosen)
     options.view_count(len(labelled.photos))  # refuses too many before any is encoded
-    chosen.check_extras(descriptions is not None, synthetic is not None)
     described = None if descriptions is None else read_descriptions(descriptions)
     drawn = None if synthetic is None else read_labelled(synthetic).under(labelled.classes, "The synthetic examples")
-    sample = []
-    if unlabelled is not None and (chosen.takes_unlabelled or not exact):
-        sample = Finder(unlabelled).sample(sample_size(len(labelled.classes)), seed)
+    sample = _sample(unlabelled if chosen.takes_unlabelled or not exact else None, len(labelled.classes), seed)
 
-    extractor = open_extractor(encoder)
-    chosen.check_encoders(len(extractor.passes), extractor.main.weights.has_text)
-    # The text comes first, so that its tower is gone from memory before the image towers arrive.
-    extras: dict[str, Any] = {"text": class_text(extractor.main, labelled, options)}
-    if not exact:
-        extractor = with_int8_where_faithful(extractor, sample)
-    if encoder == AUTO and chosen.takes_several_encoders and labelled.photos:
-        extractor = Chooser(extractor.passes[0], labelled, sample, options, text=extras["text"]).choose()
-    found = encode_examples(extractor, labelled)
+    extras: dict[str, Any] = {}
+    plain = None
+    if old and recalled:
+        extractor = old.extractor
+        options = replace(options, plain=old.plain, false_alarms=false_alarms or old.false_alarms)
+        found = _with_recalled(extractor, labelled, recalled)
+    else:
+        extractor, plain, extras["text"] = _choose_extractor(encoder, old, labelled, sample, options)
+        found = encode_examples(extractor, labelled)
     if described is not None:
         extras["descriptions"] = described.of(found.labelled)
     if drawn is not None:
@@ -89,25 +120,84 @@ def fit(
         extras["synthetic"] = Rows(generated.features, np.array(generated.labelled.labels, int))
     if sample:
         extras["unlabelled"] = encode_unlabelled(extractor, sample, found)
+    elif old and recalled and len(labelled.classes) == len(old.classes):
+        extras["unlabelled"], options = recall_folder(old), replace(options, exact=True)
+    if not all(each.is_whole for each in recalled):
+        options = replace(options, exact=True)  # exits read features that such examples lack
+    if plain:
+        options = replace(options, plain=plain.name)
+        task = build_task(extractor, found.labelled, found.features, options, times=found.times, **extras)
+        found = plain.cross_fitted(extractor, found, task.groups)
     return fit_classifier(extractor, found, options, **extras)
 
 
-def gather(
-    examples: LabelledSource | None, classes: Classes | None, shots: int | None, seed: int
-) -> tuple[Labelled, dict[str, str | None]]:
-    """The examples under all the classes, and each class's sentence. Input past the limits is refused here."""
-    labelled = read_labelled(examples) if examples is not None else Labelled()
-    listed = read_classes(classes) if classes is not None else {}
-    labelled = Labelled.of(labelled.pairs(), [*listed, *labelled.classes])
-    if shots is not None:
-        labelled = labelled.draw(shots, seed)
-    count = len(labelled.classes)
-    if not 2 <= count <= MAX_CLASSES:
+def _open_base(
+    base: Classifier | StrPath | None, method: Method, encoder: str, tags: bool, exact: bool, described: bool
+) -> Classifier | None:
+    if base is None:
+        return None
+    method.check_job("growing a classifier")
+    if encoder != AUTO or described:
+        raise FewpixError("A classifier grows on the features that it has. Leave out the encoder and descriptions.")
+    old = base if isinstance(base, Classifier) else load(base)
+    if tags and not old.model.tags:
+        raise FewpixError("That classifier gives one class to a photo, and cannot grow into tags. Fit a new one.")
+    return old.exact() if exact else old
+
+
+def _wording(templates: Sequence[str] | None, sentences: Mapping[str, str | None], old: Classifier | None) -> Wording:
+    before = old.wording if old else Wording(TEMPLATES)
+    templates = [templates] if isinstance(templates, str) else templates
+    given = {name: text for name, text in sentences.items() if text}
+    return Wording(tuple(templates or before.templates), {**before.sentences, **given})
+
+
+def _sample(unlabelled: Sources | None, classes: int, seed: int) -> list[Photo]:
+    return [] if unlabelled is None else Finder(unlabelled).sample(sample_size(classes), seed)
+
+
+def _check_one_class(labelled: Labelled, recalled: list[Recalled], method: Method) -> None:
+    if not labelled.photos and not recalled:
         raise FewpixError(
-            f"A classifier needs 2 to {MAX_CLASSES:,} classes, and this has {count:,}. "
-            "Give a folder of examples for each class, or name the classes: --classes cat,dog"
+            f"'{labelled.classes[0]}' is the only class. Name another, give examples of it, "
+            "or add --tags for a yes-or-no filter."
         )
-    if len(labelled.photos) > (most := min(MAX_EXAMPLES, MAX_EXAMPLES_BY_CLASSES // count)):
-        raise FewpixError(f"The limit is {most:,} examples for {count:,} classes. Use --shots {most // count}.")
-    by_key = {key(name): sentence for name, sentence in listed.items()}
-    return labelled, {name: by_key.get(key(name)) for name in labelled.classes}
+    method.check_job("a single class")
+
+
+def _choose_extractor(
+    encoder: str, old: Classifier | None, labelled: Labelled, sample: list[Photo], options: FitOptions
+) -> tuple[Extractor, PlainClass | None, Any]:
+    """Also any plain class, and the class names' features."""
+    # A classifier without examples passes on its encoder, unless that was the default.
+    given = old.extractor if old and old.passes[0].encoder != DEFAULT_ENCODER else None
+    choosing = encoder == AUTO and given is None and options.method.takes_several_encoders and bool(labelled.photos)
+    alone = len(labelled.classes) == 1
+    if choosing and alone and (plain := find_plain_class(labelled, None)):
+        return plain.added_to(None), plain, None
+
+    extractor = given or open_extractor(encoder)
+    options.method.check_encoders(len(extractor.passes), extractor.main.weights.has_text)
+    # The text comes first, so that its tower is gone from memory before the image towers arrive.
+    text = class_text(extractor.main, labelled, options)
+    if not options.exact:
+        extractor = with_int8_where_faithful(extractor, sample)
+    plain = None
+    if choosing and not alone:
+        extractor = Chooser(extractor.passes[0], labelled, sample, options, text=text).choose()
+        plain = find_plain_class(labelled, extractor)
+        extractor = plain.added_to(extractor) if plain else extractor
+    if options.method.takes_any_job and needs_queries(extractor, labelled.classes, labelled.labels, options.wording):
+        extractor = with_queries(extractor, labelled.classes, options.wording)
+    return extractor, plain, text
+
+
+def _with_recalled(extractor: Extractor, labelled: Labelled, recalled: list[Recalled]) -> Examples:
+    """The old examples, then the new. A picture that is given again keeps only its new class."""
+    new = list(track(extractor.stream(labelled.photos), "Examples", len(labelled.photos)))
+    again = {item.key for item in new} - {b""}
+    same = {(item.key, label) for item, label in zip(new, labelled.labels, strict=True)}
+    kept = [old for old in recalled if old.key not in again or (old.key, old.label) in same]
+    photos, labels = [old.photo for old in kept] + labelled.photos, [int(old.label) for old in kept] + labelled.labels
+    found = Examples.of(extractor, Labelled(labelled.classes, photos, labels), [*kept, *new])
+    return replace(found, duplicates=Examples.of(extractor, labelled, new).duplicates)

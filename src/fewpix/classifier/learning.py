@@ -10,8 +10,10 @@ from fewpix.classifier import report
 from fewpix.classifier.blanks import blank_features
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import Examples
+from fewpix.classifier.memory import Memory
 from fewpix.classifier.tasks import FitOptions, build_task
 from fewpix.encoders.extractor import Extractor
+from fewpix.errors import FewpixError
 from fewpix.heads.exit_planning import plan_exits
 from fewpix.heads.model import Model
 from fewpix.methods import Method, auto
@@ -36,7 +38,8 @@ def fit_model(task: Task, method: Method, *, exits: bool = False) -> Learned:
         name_only = fit_name_only(task)
         learned = _from_examples(taught_part(task, name_only), method)
         learned = replace(learned, model=replace(learned.model, name_only=name_only))
-    if exits and task.unlabelled is not None:
+    # An exit chooses between classes, and would skip the patches that an anomaly is found in.
+    if exits and task.unlabelled is not None and task.classes > 1 and task.plain is None:
         model, saving = plan_exits(learned.model, task.layout, task.features, task.labels, task.unlabelled)
         return replace(learned, model=model, saving=saving)
     return learned
@@ -58,6 +61,8 @@ def fit_classifier(extractor: Extractor, examples: Examples, options: FitOptions
     labelled, method = examples.labelled, options.method
     extras |= {"assess": True, "times": examples.times, "blanks": blank_features(extractor.main)}
     task = build_task(extractor, labelled, examples.features, options, **extras)
+    if task.classes == 1 and len(task.labels) < 2:
+        raise FewpixError("One class needs two or more different examples, to show how much they vary. Add some.")
     learned = fit_model(task, method, exits=not options.exact)
     keys = learned.findings.supervised.keys if learned.findings else ()
     return Classifier(
@@ -69,4 +74,7 @@ def fit_classifier(extractor: Extractor, examples: Examples, options: FitOptions
         wording=options.wording,
         examples=[(labelled.photos[key].path, labelled.labels[key]) for key in keys],
         report=report.compile_report(examples, task, learned.findings, learned.saving),
+        memory=Memory.of(examples, task.labels) if labelled.photos else None,
+        plain=options.plain,
+        false_alarms=options.false_alarms,
     )

@@ -21,7 +21,21 @@ def balanced_accuracy(confusion: Array) -> Figure:
     return Figure(recall, *share(recall * photos, photos).interval)
 
 
-def precision_against_recall(true: Array, probabilities: Array) -> dict[str, Any]:
+def of_class(true: Array, given: Array, probabilities: Array) -> dict[str, Any]:
+    """From which photos are of a class, and which were given it. A figure with nothing to count is `None`."""
+    right, count, labelled = int((true & given).sum()), int(true.sum()), int(given.sum())
+    return {
+        "count": count,
+        "recall": right / count if count else None,
+        "recall_interval": share(right, count).interval if count else None,
+        "precision": right / labelled if labelled else None,
+        "precision_interval": share(right, labelled).interval if labelled else None,
+        "f1": 2 * right / (count + labelled) if count + labelled else None,
+        **_precision_against_recall(true, probabilities),
+    }
+
+
+def _precision_against_recall(true: Array, probabilities: Array) -> dict[str, Any]:
     """For one class: at each twentieth of recall, the best precision that a cut on its probability gives."""
     from sklearn.metrics import precision_recall_curve
 

@@ -1,5 +1,6 @@
 """What `fit` found out: how good the classifier is, and which examples need a second look."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -10,6 +11,7 @@ from fewpix.classifier.examples import Examples
 from fewpix.heads.calibration import usual_logit_scale
 from fewpix.heads.head import Normaliser
 from fewpix.intervals import Figure
+from fewpix.methods.independence import MIN_UNLABELLED
 from fewpix.methods.task import Rows, SupervisedFit, Task
 
 _MOST_LISTED = 50
@@ -37,10 +39,15 @@ class Report:
     @property
     def verdict(self) -> str:
         """The estimate and the advice, in words."""
+        if len(self.counts) == 1 and self.advice:
+            return self.advice
         estimate = "No estimate of accuracy."
         if self.accuracy is not None and self.accuracy_interval is not None:
             low, high = self.accuracy_interval
-            estimate = f"Estimated accuracy: {min(self.accuracy, 0.99):.0%}, likely between {low:.0%} and {high:.0%}."
+            estimate = (
+                f"Estimated accuracy: {min(self.accuracy, 0.99):.0%}, likely between {low:.0%} and {high:.0%}, "
+                "on photos of these classes."
+            )
         return f"{estimate} {self.advice}" if self.advice else estimate
 
 
@@ -70,6 +77,8 @@ def compile_report(examples: Examples, task: Task, findings: Findings | None, sa
     )
     if findings is None:
         return report
+    if task.classes > 1 and (task.plain is not None or task.false_alarms):
+        report = replace(report, advice=" ".join(filter(None, (report.advice, _on_false_alarms(task)))))
     if findings.task.classes < task.classes:
         classes = [name for name, count in zip(classes, task.counts, strict=True) if count]
     labels, held_out = findings.task.labels, findings.held_out
@@ -86,6 +95,8 @@ def _advice(task: Task, classes: list[str], has_estimate: bool) -> str | None:
         names = [classes[label] for label in np.flatnonzero(chosen)]
         return ", ".join(names[:_MOST_NAMED]) + (", …" if len(names) > _MOST_NAMED else "")
 
+    if task.classes == 1:
+        return _on_false_alarms(task)
     if not task.counts.all():
         return f"Add examples of {listed(task.counts == 0) if task.counts.any() else 'each class'}."
     if (alike := (task.group_counts == 1) & (task.counts > 1)).any():
@@ -95,8 +106,24 @@ def _advice(task: Task, classes: list[str], has_estimate: bool) -> str | None:
     if task.sameness > _NOTABLE_SAMENESS:
         return "Some examples are much alike. Add some from other bursts, parts or days."
     if task.folder is None:
-        return "Unlabelled photos would show how typical the examples are."
+        return f"{MIN_UNLABELLED} or more unlabelled photos would show how typical the examples are."
     return None if has_estimate else "Add a few more examples of each class."
+
+
+def _on_false_alarms(task: Task) -> str:
+    """A share of one in n is sure to hold only from n − 1 independent examples."""
+    counted = slice(None) if task.plain is None else [task.plain]
+    allowed, count, given = (
+        task.allowed_false_alarms,
+        task.group_counts[counted].sum(),
+        task.counts[counted].sum(),
+    )
+    needed = math.ceil(1 / allowed - 1 - 1e-9)
+    aim = f"About {100 * allowed:.2g}% of photos like the examples should be marked unknown."
+    if count >= needed:
+        return aim
+    alike = f", as some of the {given} are near copies or of one sitting" if count < given else ""
+    return f"{aim} There are too few examples to promise that: it takes {needed} independent ones, not {count}{alike}."
 
 
 def _confusions(held_out: Rows, classes: list[str]) -> list[tuple[str, str, int]]:

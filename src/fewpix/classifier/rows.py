@@ -17,7 +17,9 @@ class Row:
     """Either `label` or `error` is `None`."""
 
     path: str = field(metadata={"description": "The photo's path, or the uploaded file's name.", "column": "string"})
-    label: str | None = _described("The best class, unless the photo could not be read.", "string")
+    label: str | None = _described(
+        "The best class, or the tags with ; between them, unless the photo is unreadable.", "string"
+    )
     confidence: float | None = _described("The probability that the label is right, if any class is.", "double")
     error: str | None = _described("Why the photo could not be read.", "string")
     unknown: bool | None = _described("Whether it looks like none of the classes.", "bool")
@@ -25,6 +27,9 @@ class Row:
     runners_up: tuple[tuple[str, float], ...] = _described("The next classes, with top above 1.", default=())
     nearest: tuple[str, ...] = ()  # the examples of its class that it is most like
     box: Box | None = None
+    tags: dict[str, float] | None = field(
+        default=None, hash=False, metadata={"description": "With tags: those in the label, and their probabilities."}
+    )
     probabilities: dict[str, float] | None = field(
         default=None, hash=False, metadata={"description": "Every class's probability, if asked for."}
     )

@@ -10,13 +10,14 @@ from fewpix.encoders.layout import Layout
 from fewpix.encoders.table import DEFAULT_ENCODER
 from fewpix.errors import FewpixError
 from fewpix.heads.kernels import even_mixture, kernel_on
-from fewpix.heads.model import Model
+from fewpix.heads.model import Model, Prediction
 from fewpix.images.find import Finder, Sources
 from fewpix.progress import track
 
 MAX_COUNT = 1000
 _SAMPLE = 2000
 _NOISE = 0.1
+_LOGITS_PER_FAMILIARITY = 10
 _ALREADY_LABELLED = 0.995  # similarity to an example
 
 
@@ -40,6 +41,14 @@ def suggest(
     return [pool[position].photo.path for position in chosen]
 
 
+def _gaps(model: Model, prediction: Prediction) -> Array:
+    """How far from a close call each answer is, in logits."""
+    logs = np.log(prediction.probabilities + 1e-30)
+    if model.tags:
+        return np.asarray(np.abs(logs - np.log(1 - prediction.probabilities + 1e-30)).min(1))
+    return margin(logs) if model.classes > 1 else _LOGITS_PER_FAMILIARITY * np.abs(prediction.familiarity)
+
+
 def choose(layout: Layout, features: Array, count: int, model: Model | None = None) -> list[int]:
     """Greedily, the photo whose label would most reduce a Gaussian process's doubt about all the others.
 
@@ -57,7 +66,7 @@ def choose(layout: Layout, features: Array, count: int, model: Model | None = No
 
     if model is not None:
         prediction = model.predict(features)
-        gaps = margin(np.log(prediction.probabilities + 1e-30))
+        gaps = _gaps(model, prediction)
         weights = np.where(prediction.familiarity < 0, 1, np.exp(-gaps / 2) + 1e-3).astype(np.float32)
         for position in np.flatnonzero(model.likeness(features).max(1, initial=0) > _ALREADY_LABELLED):
             observe(int(position))

@@ -9,6 +9,7 @@ import numpy as np
 
 from fewpix.arrays import Array
 from fewpix.classifier.naming import NEUTRAL_PROMPT, Wording, check_names, text_features
+from fewpix.classifier.queries import catch_alls, queried_classes
 from fewpix.datasets.classes import words
 from fewpix.datasets.labelled import Labelled
 from fewpix.encoders.encoder import Encoder
@@ -33,6 +34,8 @@ class FitOptions:
     wording: Wording = field(default_factory=Wording)
     seed: int = 0
     exact: bool = False  # forbids speed shortcuts
+    false_alarms: float | None = None
+    plain: str | None = None  # the class that the extractor's bank of patches was made from
 
     def view_count(self, examples: int) -> int:
         """How many augmented views each of this many examples gets."""
@@ -74,6 +77,7 @@ def build_task(
     encoder, views = extractor.main, options.view_count(len(examples.photos))
     options.method.check_encoders(len(extractor.passes), encoder.weights.has_text)
     by_name_alone = encoder.weights.has_text and len(set(examples.labels)) < len(examples.classes)
+    queried = queried_classes(extractor) == tuple(examples.classes)
     return Task(
         layout=extractor.layout,
         names=[words(name) for name in examples.classes],
@@ -87,6 +91,9 @@ def build_task(
         prompts=cache(partial(_prompts, encoder)) if options.method.needs_prompts else None,
         settings=options.settings,
         seed=options.seed,
+        false_alarms=options.false_alarms,
+        catch_alls=catch_alls(examples.classes, options.wording) if queried else None,
+        plain=examples.classes.index(options.plain) if options.plain in examples.classes else None,
         **extras,
     )
 

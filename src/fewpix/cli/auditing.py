@@ -20,9 +20,14 @@ _USUAL_COUNT = 100
 
 def audit(
     rows: Annotated[str, Argument(metavar="LABELS", help="The output of label or predict.")],
-    count: Annotated[int | None, Option("--count", "-n", min=1, help="How many rows to sample. Default: 100.")] = None,
+    count: Annotated[
+        int | None,
+        Option("--count", "-n", min=1, help="How many rows to sample. Default: 100. With --checked, in all."),
+    ] = None,
     seed: o.Seed = 0,
-    checked: Annotated[str | None, Option(metavar="FILE", help="The sample, with its truth column filled in.")] = None,
+    checked: Annotated[
+        list[str] | None, Option(metavar="FILE", help="The sample, with its truth column filled in.")
+    ] = None,
     target: Annotated[
         float | None, Option(metavar="SHARE", help="List the rows to correct to reach this accuracy, such as 0.98.")
     ] = None,
@@ -31,52 +36,66 @@ def audit(
     as_json: o.Json = False,
 ) -> None:
     """Draw a sample of labels to check; then, with --checked, give the real accuracy and counts."""
-    o.refuse_overwriting([output], [rows, checked])
-    reviews = (target is not None) + (catch is not None)
+    o.refuse_overwriting([output], [rows, *(checked or ())])
+    reviews, drawing = (target is not None) + (catch is not None), not checked or count is not None
     if output and not output.lower().endswith(".csv"):
         raise fewpix.FewpixError(f"The sheet is a CSV file. End {output} with .csv.")
-    if checked is None and (reviews or as_json):
-        raise fewpix.FewpixError("--target, --catch and --json need a checked sample. Add --checked audit.csv.")
-    if checked is not None and (count or reviews > 1 or (output and not reviews)):
-        raise fewpix.FewpixError("With --checked, leave out -n, and give -o only with one of --target and --catch.")
-    if checked is None:
-        _draw(rows, count or _USUAL_COUNT, seed, output)
+    if checked and len(checked) > 1:
+        raise fewpix.FewpixError("Give one checked sheet. Paste the others' rows below its own.")
+    if drawing and (reviews or as_json):
+        raise fewpix.FewpixError("--target, --catch and --json need --checked audit.csv, and no -n.")
+    if reviews > 1 or (output and not reviews and not drawing):
+        raise fewpix.FewpixError("With --checked, give -o with just one of --target, --catch and -n.")
+    found = fewpix.audit(rows, checked[0]) if checked else None
+    if found is None or drawing:
+        _draw(rows, count or _USUAL_COUNT, seed, output, found)
     else:
-        _report(fewpix.audit(rows, checked), target, catch, output, as_json)
+        _report(found, target, catch, output, as_json)
 
 
-def _draw(rows: str, count: int, seed: int, output: str | None) -> None:
+def _draw(rows: str, count: int, seed: int, output: str | None, earlier: "fewpix.Audit | None") -> None:
+    from fewpix.auditing.audit import draw_rows
+    from fewpix.auditing.labels import Labels
     from fewpix.auditing.sheets import sample_sheet
 
-    sample = fewpix.audit_sample(rows, count, seed=seed)
-    _write(sample_sheet(sample), output, None)
+    labels, truths = (earlier.labels, earlier.truths) if earlier else (Labels.of(rows), {})
+    sample = draw_rows(labels, count, seed)
+    _write(sample_sheet(sample, truths), output, labels, earlier)
     log.info(
-        "Look at each of these %s, and write its class under 'truth'. Then run: %s",
-        f"{len(sample):,} {'boxes' if sample[0].box else 'photos'}",
+        "Look at each of these %s, and write its %s under 'truth'. Then run: %s",
+        f"{sum(row not in truths for row in sample):,} {'boxes' if sample[0].box else 'photos'}",
+        "tags, with ; between them, or none," if labels.are_tags else "class",
         command_line("audit", rows, "--checked", output or "SHEET"),
     )
 
 
 def _report(found: "fewpix.Audit", target: float | None, catch: str | None, output: str | None, as_json: bool) -> None:
-    from fewpix.auditing.sheets import review_sheet
+    from fewpix.auditing.sheets import place, review_sheet
 
+    labels, truths = found.labels, found.truths
     review = found.to_reach(target) if target is not None else found.to_catch(catch) if catch is not None else None
     if review is not None and output:
-        _write(review_sheet(review, found.truths, found.labels.rows[0]), output, found.labels)
+        _write(review_sheet(review, truths, labels.rows[0]), output, labels, found)
     if as_json:
-        print(json.dumps(found.to_dict() | ({} if review is None else {"review": [row.path for row in review]})))
+        print(json.dumps(found.to_dict() | ({} if review is None else {"review": list(map(place, review))})))
     else:
         _show(found)
+    if labels.unlabelled:
+        log.info("Left out, since they have no label: %s rows.", f"{labels.unlabelled:,}")
     if found.skipped:
-        log.info("%s of the sampled rows have no truth. Skipping the hard ones flatters the result.", found.skipped)
-    if new := found.classes[len(found.labels.classes) :]:
-        log.info("Counted as classes of their own, since no row has them: %s.", plain(", ".join(new[:10])))
+        log.info("Sampled rows that were passed over: %s. Skipping the hard ones flatters the result.", found.skipped)
+    if found.new_classes:
+        log.info("Counted as mistakes, and as classes of their own: %s.", plain(", ".join(found.new_classes[:10])))
     if review is None:
         return
     goal = f"reach {target:.4g}" if target is not None else f"find 95% of {plain(catch or '')}"
-    where = f"They are in {plain(output)}." if output else "Add -o review.csv to list them."
-    log.info("To %s, check %s of the %s rows. %s", goal, f"{len(review):,}", f"{len(found.labels.rows):,}", where)
-    if catch is not None and found.labels.rows[0].probabilities is None and len(found.labels.classes) > 2:
+    where = f"They are in {plain(output)}" if output else "-o review.csv lists them"
+    more = sum(row not in truths for row in review)
+    log.info(
+        "To %s, check %s more of the %s rows. %s, after %s from the audit.",
+        *(goal, f"{more:,}", f"{len(labels.rows):,}", where, f"{len(review) - more:,}"),
+    )
+    if catch is not None and labels.rows[0].probabilities is None and len(labels.names) > 2:
         log.info("Rows written with --probabilities would give a shorter list.")
 
 
@@ -94,9 +113,10 @@ def _show(found: "fewpix.Audit") -> None:
     print_table(["Class", "Labelled", "Real count", "95% interval"], lines)
 
 
-def _write(sheet: str, output: str | None, labels: "Labels | None") -> None:
+def _write(sheet: str, output: str | None, labels: "Labels", found: "fewpix.Audit | None") -> None:
     from fewpix.auditing.sheets import check_replaceable
 
     if output:
-        check_replaceable(output, {row.path: row.label or "" for row in labels.rows} if labels else {})
+        truths = {row.path: truth for row, truth in found.truths.items()} if found else {}
+        check_replaceable(output, {row.path: row.label or "" for row in labels.rows}, truths)
     write_sheet(sheet, output)

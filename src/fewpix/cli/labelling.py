@@ -123,23 +123,24 @@ class Labelling:
         """With nothing readable this raises before the output is in place, so that an earlier one survives."""
         labels: Counter[str] = Counter()
         failures: list[tuple[str, str]] = []
-        started, unknown, failed = time.monotonic(), 0, 0
+        started, labelled, unknown, failed = time.monotonic(), 0, 0, 0
         for row in rows:
             if row.label is not None:
-                labels[row.label] += 1
+                labels.update([row.label] if row.tags is None else list(row.tags))
+                labelled += 1
                 unknown += bool(row.unknown)
             elif (failed := failed + 1) <= _LISTED:
                 failures.append((row.path, row.error or ""))
             yield row
         show_unreadable(failures, failed)
-        if failed and not labels:
+        if failed and not labelled:
             raise FewpixError("No photo was readable. Check the files named above.")
         counts = [f"{plain(name)} {count:,}" for name, count in labels.most_common(10)]
         if len(labels) > len(counts):
             counts.append("…")
         log.info(
             "Labelled %s %s in %.1f s: %s. Unknown: %s. Unreadable: %s.%s",
-            *(f"{labels.total():,}", "boxes" if self.boxes else "photos", time.monotonic() - started),
+            *(f"{labelled:,}", "boxes" if self.boxes else "photos", time.monotonic() - started),
             *(", ".join(counts) or "none", f"{unknown:,}", f"{failed:,}", self._left_out()),
         )
 

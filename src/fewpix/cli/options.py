@@ -10,12 +10,20 @@ from fewpix.errors import FewpixError
 from fewpix.methods import method_names
 
 LOCAL_RAY = "local"
-LABELLED = "A folder with a folder for each class, or a CSV of path,label."
+LABELLED = "A folder with a folder for each class, a folder of one class, or a CSV of path,label."
 
 Photos = Annotated[list[str], Argument(metavar="PHOTOS...", help="Photos, or folders to search.")]
 Saved = Annotated[str, Argument(metavar="CLASSIFIER", help="A .fewpix file.")]
 Classes = Annotated[
     str | None, Option(help="Class names: a,b,c or a file with one on each line. 'name: a sentence' describes one.")
+]
+Tags = Annotated[bool, Option("--tags", help="Give a photo any number of the classes.")]
+FalseAlarms = Annotated[
+    float | None,
+    Option(metavar="SHARE", help="The share of photos like the examples that may be marked unknown. Default: 0.05."),
+]
+Base = Annotated[
+    str | None, Option("--from", metavar="FILE", help="A classifier to add to. Its own photos are not needed.")
 ]
 Method = Annotated[str, Option(help=f"One of {', '.join(method_names())}.")]
 _ENCODERS = f"{', '.join(ENCODERS)}, hf-hub:owner/name or a model's folder. a+b uses both."

@@ -94,7 +94,7 @@ def synth(
     yes: Annotated[bool, Option("--yes", help="Do not ask at a terminal before paid requests.")] = False,
 ) -> None:
     """Draw synthetic examples and keep the best, for fit --synthetic."""
-    from fewpix.classifier.fitting import gather
+    from fewpix.classifier.gathering import gather
     from fewpix.datasets.labelled import read_labelled
     from fewpix.encoders.extractor import open_extractor
     from fewpix.output.sorting import check_apart

@@ -9,11 +9,13 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+import fewpix
 from fewpix.files import printable, write_text
 
 if TYPE_CHECKING:
     from fewpix.classifier.classifier import Classifier
     from fewpix.classifier.evaluation import Evaluation
+    from fewpix.classifier.tag_evaluation import TagEvaluation
 
 log = logging.getLogger(__name__)
 
@@ -56,13 +58,12 @@ def show_fit(classifier: "Classifier", exact: bool) -> None:
 
     report, classes = classifier.report, classifier.classes
     sampled = f" and {report.unlabelled:,} unlabelled photos" if report.unlabelled else ""
-    log.info(
-        "Fitted %s on %d classes, from %s examples%s.",
-        classifier.method,
-        len(classes),
-        f"{sum(report.counts):,}",
-        sampled,
-    )
+    what, examples = f"{len(classes):,} classes", sum(report.counts)
+    if classifier.model.tags:
+        what, examples = f"{len(classes):,} tags", len(classifier.memory.paths) if classifier.memory else 0
+    if len(classes) == 1:
+        what = f"one {'tag' if classifier.model.tags else 'class'}, '{plain(classes[0])}'"
+    log.info("Fitted %s on %s, from %s examples%s.", classifier.method, what, f"{examples:,}", sampled)
     log.info("It looks at: %s.", plain(classifier.looks_at))
     if classifier.settings:
         log.info("Settings: %s.", ", ".join(f"{name} {value:.3g}" for name, value in classifier.settings.items()))
@@ -81,7 +82,7 @@ def show_fit(classifier: "Classifier", exact: bool) -> None:
         shortcuts.append(f"early exits, which cut the work {report.saving:.1f} times")
     if shortcuts:
         log.info("Speed plan: %s. --exact turns that off.", " and ".join(shortcuts))
-    else:
+    elif len(classes) > 1 and not classifier.model.tags and classifier.plain is None:
         reason = "as asked" if exact else "since no shortcut proved safe"
         if report.unlabelled < MIN_PHOTOS and not exact:
             reason = f"since trying shortcuts takes {MIN_PHOTOS} unlabelled photos"
@@ -99,12 +100,19 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     Console(markup=False, emoji=False, highlight=False, width=240).print(table)
 
 
-def show_evaluation(evaluation: "Evaluation") -> None:
-    from fewpix.output.summary import most_confused, sentences, tables
+def show_evaluation(evaluation: "Evaluation | TagEvaluation") -> None:
+    from fewpix.output.summary import sentences, tables
 
-    print(*sentences(evaluation), sep="\n")
+    print(*map(plain, sentences(evaluation)), sep="\n")
     for table in tables(evaluation):
         print_table(table.headings, table.rows)
+    if isinstance(evaluation, fewpix.Evaluation) and len(evaluation.classes) > 1:
+        _show_confusion(evaluation)
+
+
+def _show_confusion(evaluation: "Evaluation") -> None:
+    from fewpix.output.summary import most_confused
+
     shown = most_confused(evaluation, _MATRIX_CLASSES)
     part = f", for the {len(shown)} most confused classes" if len(shown) < len(evaluation.classes) else ""
     print(f"Confusion matrix{part}. Rows are true classes, and columns labels.")

@@ -13,9 +13,7 @@ from fewpix.datasets import BOX_THRESHOLD
 from fewpix.datasets.text import read_json, read_text
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath
-from fewpix.images.photo import Box, Photo
-
-_MIRRORED = (2, 4, 5, 7)  # EXIF orientations that MegaDetector does not apply
+from fewpix.images.photo import MIRRORED, Box, Photo
 
 Edges = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
 Share = Annotated[float, Field(ge=-1, le=2)]  # of the picture's size; detectors overshoot a little
@@ -93,7 +91,7 @@ def read_boxes(path: StrPath, threshold: float = BOX_THRESHOLD) -> Detections:
             crops[i, -1] = Photo(image.file, problem=f"the detector failed: {image.failure}")
         for j, found in enumerate(image.detections or ()):
             if found.conf >= threshold:
-                crops[i, j] = Photo(image.file, box=_box(found.bbox, (1, 1), _MIRRORED))
+                crops[i, j] = Photo(image.file, box=_box(found.bbox, (1, 1), MIRRORED))
     return Detections(list(crops.values()), document, tuple(place if place[1] >= 0 else None for place in crops))
 
 

@@ -2,11 +2,16 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from fewpix.files import printable
 
 MAX_CLASSES = 10_000
 _PLACEHOLDER = re.compile(r"((class|type|group|category|cat|label|cluster|set|id)(?![a-z]))?[\W\d]*([a-z][\W\d]*)?")
+_CATCH_ALL = re.compile(
+    r"(all )?others?|(some|any|every)thing else|(the )?rest|neither|none( of (these|the above))?|negative"
+)
+_NEGATION = re.compile(r"(?:no|not|non|without)[ -](?:an? )?(.+)")
 
 
 def tidy(name: object) -> str:
@@ -26,6 +31,14 @@ def key(name: object) -> str:
 def file_name(name: str) -> str:
     """A class name with what file systems forbid, or would hide, in percent escapes."""
     return re.sub(r'^\.|[%/\\:*?"<>|\x00-\x1f]', lambda found: f"%{ord(found[0]):02X}", name)
+
+
+def is_catch_all(name: str, classes: Sequence[str]) -> bool:
+    """Whether a name, such as `other`, or `no car` beside `car`, means only that a photo is of no other class."""
+    negated = _NEGATION.fullmatch(key(name))
+    if negated:
+        return negated[1].removesuffix("s") in {key(each).removesuffix("s") for each in classes}
+    return _CATCH_ALL.fullmatch(key(name)) is not None
 
 
 def is_placeholder(name: str) -> bool:

@@ -1,16 +1,17 @@
-"""Photos with labels: from a folder per class, a CSV or a mapping."""
+"""Photos with labels: from a folder per class, a sheet or a mapping."""
 
 import logging
 import os
 import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from fewpix.datasets.classes import file_name, key, tidy
-from fewpix.datasets.table import read_table
+from fewpix.datasets.table import TAG_SEPARATOR, Entry, Table, read_table
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath
-from fewpix.images.find import PHOTO_SUFFIXES, Finder, Sources, is_clutter, suffix
+from fewpix.images.find import PHOTO_SUFFIXES, Finder, Sources, is_clutter, is_data_frame, suffix
 from fewpix.images.photo import Photo
 
 log = logging.getLogger(__name__)
@@ -74,7 +75,13 @@ class Labelled:
         return merged
 
 
-LabelledSource = StrPath | Mapping[str, Sources] | Labelled
+LabelledSource = StrPath | Mapping[str, Sources] | Labelled | Any  # the last for a DataFrame
+
+_REPEATED_SHARE = 0.1  # of a sheet's photos: more under several labels is no slip
+
+
+def is_table(source: LabelledSource) -> bool:
+    return is_data_frame(source) or (isinstance(source, str | os.PathLike) and os.path.isfile(source))
 
 
 def read_labelled(source: LabelledSource) -> Labelled:
@@ -82,23 +89,61 @@ def read_labelled(source: LabelledSource) -> Labelled:
         return source
     if isinstance(source, Mapping):
         return _from_mapping(source)
-    if not isinstance(source, str | os.PathLike):
-        raise FewpixError("Give labelled photos as a folder, a CSV file or a mapping from class name to photos.")
-    if os.path.isdir(source):
-        names = [name for name in sorted(os.listdir(source)) if not is_clutter(name)]
-        folders = {name: path for name in names if _is_class_folder(path := os.path.join(source, name), source)}
-        if not folders:
-            raise FewpixError(f"{source} has no class folders. Put each class's photos in a folder named after it.")
-        if loose := [name for name in names if name not in folders and suffix(name) in PHOTO_SUFFIXES]:
-            log.warning("Left out %d photos in %s that are in no class's folder.", len(loose), source)
-        return _from_mapping(folders)
+    if not is_data_frame(source) and not isinstance(source, str | os.PathLike):
+        raise FewpixError(
+            "Give labelled photos as a folder, a CSV, a DataFrame or a mapping from class name to photos."
+        )
+    if is_data_frame(source) or (os.path.exists(source) and not os.path.isdir(source)):
+        return _from_table(read_table(source))
     if not os.path.exists(source):
         raise FewpixError(f"{source} does not exist. Give a folder with a folder per class, or a CSV of path,label.")
-    entries = read_table(source)
+    return _from_folder(source)
+
+
+def _from_folder(root: StrPath) -> Labelled:
+    """A folder with photos but no folders is one class, under its own name."""
+    names = [name for name in sorted(os.listdir(root)) if not is_clutter(name)]
+    folders = {name: path for name in names if _is_class_folder(path := os.path.join(root, name), root)}
+    if not folders:
+        alone = _from_mapping({os.path.basename(os.path.abspath(root)) or "good": root})
+        if not alone.photos:
+            raise FewpixError(f"{root} has no photos. Put each class's photos in a folder named after it.")
+        return alone
+    if loose := [name for name in names if name not in folders and suffix(name) in PHOTO_SUFFIXES]:
+        log.warning("Left out %d photos in %s that are in no class's folder.", len(loose), root)
+    return _from_mapping(folders)
+
+
+def _from_table(table: Table) -> Labelled:
+    entries = [entry for entry in table.entries if entry.label]
     if not entries:
-        raise FewpixError(f"{source} has no rows with a label. Fill in its 'label' column.")
-    labelled = Labelled.of(((Photo(e.path), e.label) for e in entries), sorted((e.label for e in entries), key=key))
+        raise FewpixError(
+            f"{table.name} has no rows with a label. Fill in its '{table.label_column or 'label'}' column."
+        )
+    if several := _with_several_classes(entries, bool(table.class_columns)):
+        raise FewpixError(
+            f"{table.name} gives {several.path} several classes. Fit with --tags, or give each photo one."
+        )
+    labelled = Labelled.of(((e.photo, e.label) for e in entries), sorted((e.label for e in entries), key=key))
     return replace(labelled, cells=[entry.cells for entry in entries])
+
+
+def _with_several_classes(entries: list[Entry], has_class_columns: bool) -> Photo | None:
+    """A photo that shows the sheet to be of tags. A name such as `aves;corvidae` alone does not."""
+    whole = {key(entry.label) for entry in entries}
+    parts = {entry.label: list(map(key, entry.label.split(TAG_SEPARATOR))) for entry in entries}
+    places: dict[str, set[int]] = {}
+    for listed in parts.values():
+        for place, part in enumerate(listed):
+            places.setdefault(part, set()).add(place)
+    classes: dict[Photo, set[str]] = {}
+    for entry in entries:
+        listed = [part for part in parts[entry.label] if part]
+        if len(listed) > 1 and (has_class_columns or any(part in whole or len(places[part]) > 1 for part in listed)):
+            return entry.photo
+        classes.setdefault(entry.photo, set()).add(key(entry.label))
+    repeated = [photo for photo, its in classes.items() if len(its) > 1]
+    return repeated[0] if len(repeated) > max(1, _REPEATED_SHARE * len(classes)) else None
 
 
 def _is_class_folder(path: str, root: StrPath) -> bool:

@@ -1,43 +1,69 @@
-"""A labels CSV."""
+"""A sheet of photos and their classes: a CSV or a DataFrame, with a column of labels or a column for each class."""
 
 import os
 import unicodedata
 from dataclasses import dataclass
+from typing import Any
 
-from fewpix.datasets.sheet import Rows, column, heading, readings, under_header
+from fewpix.datasets.sheet import Rows, column, find_header, heading, readings
 from fewpix.datasets.text import not_utf8, read_text, restore_cell
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath, printable
-from fewpix.images.find import PHOTO_SUFFIXES, suffix
+from fewpix.images.find import PHOTO_SUFFIXES, is_data_frame, suffix
+from fewpix.images.photo import EDGES, Box, Photo
 
 PATH_HEADINGS = ("path", "file", "filename", "filepath", "image", "imagepath", "photo")
-LABEL_HEADINGS = ("label", "class", "classname", "category")
+LABEL_HEADINGS = ("label", "class", "classname", "category", "labels", "tags", "tag")
 TRUTH_HEADINGS = ("truth", "truelabel", "trueclass", "groundtruth")
 REVIEW_COLUMN = "review_reason"  # marks an audit's list of rows to review
+TAG_SEPARATOR = ";"
+
+_YES, _NO = ("1", "1.0", "x", "true", "yes", "y"), ("", "0", "0.0", "false", "no", "n")
 
 
 @dataclass(frozen=True)
 class Entry:
-    path: str
-    label: str
+    photo: Photo
+    label: str  # it may be empty, or list several tags
     cells: dict[str, str]  # the whole row, by `heading`
 
 
-def read_table(path: StrPath) -> list[Entry]:
-    """The rows that have a label. Paths may be relative to the file or to the working directory."""
-    headings, rows = _find_columns(read_sheet(path), path)
-    path_column, label_column = column(headings, PATH_HEADINGS), column(headings, LABEL_HEADINGS + TRUTH_HEADINGS)
-    if heading(REVIEW_COLUMN) in headings and column(headings, TRUTH_HEADINGS):  # its labels are fewpix's own guesses
-        label_column = column(headings, TRUTH_HEADINGS)
-    for name in (path_column, label_column):
-        if headings.count(name) > 1:
-            raise FewpixError(f"{path} has two columns called '{name}'. Rename or remove one.")
+@dataclass(frozen=True)
+class Table:
+    name: str  # for messages
+    entries: list[Entry]
+    label_column: str
+    class_columns: list[str]  # where each class has a column of its own
+
+
+def read_table(source: Any) -> Table:
+    """A file's paths may be relative to it or to the working directory."""
+    name = "The DataFrame" if is_data_frame(source) else os.fspath(source)
+    header, rows = _find_columns(_as_csv(source) if is_data_frame(source) else read_sheet(source), name)
+    headings = [heading(cell) for cell in header]
+    path_column, label_column = column(headings, PATH_HEADINGS), _label_column(headings, rows)
+    for each in filter(None, (path_column, label_column)):
+        if headings.count(each) > 1:
+            raise FewpixError(f"{name} has two columns called '{each}'. Rename or remove one.")
+    rows = [(line, row) for line, row in rows if heading(_cell(row, headings.index(path_column))) != path_column]
+    ticked = {} if label_column else _class_columns(header, rows, name)
     entries = []
     for line, row in rows:
-        cells = cells_of(headings, row, label_column, path, line)
-        if cells[label_column] and heading(cells[path_column]) != path_column:
-            entries.append(Entry(cells[path_column], cells[label_column], cells))
-    return [Entry(_locate(entry.path, path), entry.label, entry.cells) for entry in entries]
+        cells = cells_of(headings, row, label_column or path_column, name, line)
+        tags = [tag for position, tag in ticked.items() if _cell(row, position).lower() in _YES]
+        if cells[path_column]:
+            path = cells[path_column] if is_data_frame(source) else _locate(cells[path_column], name)
+            label = cells[label_column] if label_column else TAG_SEPARATOR.join(tags)
+            entries.append(Entry(Photo(path, box=_box(cells, name, line)), label, cells))
+    return Table(name, entries, label_column, list(ticked.values()))
+
+
+def _as_csv(frame: Any) -> str:
+    def cell(value: Any) -> Any:
+        is_list = not isinstance(value, str | bytes) and hasattr(value, "__len__")
+        return TAG_SEPARATOR.join(map(str, value)) if is_list else value
+
+    return str(frame.map(cell).to_csv(index=False, float_format="%.12g", lineterminator="\r\n"))
 
 
 def read_sheet(path: StrPath) -> str:
@@ -47,29 +73,75 @@ def read_sheet(path: StrPath) -> str:
     return text
 
 
-def cells_of(headings: list[str], row: list[str], label_column: str, path: StrPath, line: int) -> dict[str, str]:
+def _cell(row: list[str], position: int) -> str:
+    return row[position].strip() if position < len(row) else ""
+
+
+def cells_of(headings: list[str], row: list[str], label_column: str, name: StrPath, line: int) -> dict[str, str]:
     """One row of a sheet that gives photos their classes."""
     cells = dict(zip(headings, [restore_cell(cell.strip()) for cell in row] + [""] * len(headings), strict=False))
-    label = cells[label_column]
+    label, path_column = cells[label_column], column(headings, PATH_HEADINGS)
     if any(cell.strip() for cell in row[len(headings) :]):
-        raise FewpixError(f"{path}, line {line}: more cells than columns. Put quotes round text with separators.")
+        raise FewpixError(
+            f"{name}, line {line}: more cells than columns. "
+            "Give every column a heading, and put quotes round text with separators."
+        )
+    if label_column == path_column:
+        return cells
     if "\n" in label and any(mark in label for mark in ",;\t"):
-        raise FewpixError(f"{path}, line {line}: a quote in a label is not closed. Close or remove it.")
+        raise FewpixError(f"{name}, line {line}: a quote in a label is not closed. Close or remove it.")
     if printable(label) != label:
-        raise not_utf8(path)
-    if label and not cells[column(headings, PATH_HEADINGS)]:
-        raise FewpixError(f"{path}, line {line}: the label '{label}' has no path. Add one.")
+        raise not_utf8(name)
+    if label and not cells[path_column]:
+        raise FewpixError(f"{name}, line {line}: the label '{label}' has no path. Add one.")
     return cells
 
 
-def _find_columns(text: str, path: StrPath) -> tuple[list[str], Rows]:
+def _find_columns(text: str, name: str) -> tuple[list[str], Rows]:
     """Two columns that start with a photo's name need no header."""
-    if found := under_header(text, PATH_HEADINGS, LABEL_HEADINGS + TRUTH_HEADINGS):
+    if found := find_header(text, PATH_HEADINGS, LABEL_HEADINGS + TRUTH_HEADINGS):
         return found
     for rows in readings(text):
         if rows and len(rows[0][1]) == 2 and suffix(rows[0][1][0].strip()) in PHOTO_SUFFIXES:
             return ["path", "label"], rows
-    raise FewpixError(f"{path} has no 'path' and 'label' columns. Start it with the line: path,label")
+    if found := find_header(text, PATH_HEADINGS):
+        return found
+    raise _no_columns(name)
+
+
+def _no_columns(name: str) -> FewpixError:
+    return FewpixError(f"{name} has no 'path' and 'label' columns. Start it with the line: path,label")
+
+
+def _label_column(headings: list[str], rows: Rows) -> str:
+    """Beside a person's `truth`, a `label` is likely fewpix's own guess."""
+    truth, label = column(headings, TRUTH_HEADINGS), column(headings, LABEL_HEADINGS)
+    if truth and (heading(REVIEW_COLUMN) in headings or any(_cell(row, headings.index(truth)) for _, row in rows)):
+        return truth
+    return label or truth
+
+
+def _class_columns(header: list[str], rows: Rows, name: str) -> dict[int, str]:
+    """The columns that hold nothing but yes and no, by position."""
+    found = {}
+    for position, title in enumerate(header):
+        values = {_cell(row, position).lower() for _, row in rows}
+        if title.strip() and values - {""} and values <= {*_YES, *_NO}:
+            found[position] = restore_cell(title.strip())
+    if not found:
+        raise _no_columns(name)
+    return found
+
+
+def _box(cells: dict[str, str], name: str, line: int) -> Box | None:
+    """As `--boxes` writes them: in pixels, or from 0 to 1."""
+    if not all(cells.get(edge) for edge in EDGES):
+        return None
+    try:
+        left, top, right, bottom = (float(cells[edge].replace(",", ".")) for edge in EDGES)
+    except ValueError:
+        raise FewpixError(f"{name}, line {line}: an edge of the box is not a number. Mend it there.") from None
+    return Box.relative(left, top, right, bottom) if max(right, bottom) < 2 else Box(left, top, right, bottom)
 
 
 def _locate(name: str, table: StrPath) -> str:

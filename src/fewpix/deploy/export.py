@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import onnx
 
-from fewpix.arrays import softmax
 from fewpix.classifier.classifier import Classifier
 from fewpix.deploy.resize_graph import resized
+from fewpix.encoders.anomaly import find_anomaly
 from fewpix.encoders.architectures import open_architecture
-from fewpix.encoders.passes import CloseUpPass, Pass, SubjectPass
+from fewpix.encoders.passes import CloseUpPass, Pass, SubjectPass, TagPass
+from fewpix.encoders.patch_names import find_matches
 from fewpix.encoders.subject import DEPTHS, crop_edges, find_subject, patch_tokens
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath, check_writable, write_bytes
@@ -30,7 +31,11 @@ def export(classifier: Classifier, path: StrPath) -> None:
         sections.append(_section(each, _close_up(each, image, sections[0]) if isinstance(each, CloseUpPass) else image))
     features = np.concatenate(sections, axis=1)
     logits, familiarity = classifier.model.formula(features)
-    outputs = {"probabilities": softmax(logits)[0], "familiarity": familiarity[0], "unknown": familiarity[0] < 0}
+    outputs = {
+        "probabilities": classifier.model.probabilities(logits)[0],
+        "familiarity": familiarity[0],
+        "unknown": familiarity[0] < 0,
+    }
     model = graph.finish(outputs, shapes={"probabilities": [len(classifier.classes)], "familiarity": [], "unknown": []})
     onnx.helper.set_model_props(model, {"classes": json.dumps(classifier.classes)})
     try:
@@ -51,7 +56,10 @@ def _section(each: Pass, image: Any) -> Any:
         rows, columns = each.encoder.grid_shape()
         layers = [states[number][:, -rows * columns :] for number in each.encoder.patch_stages(DEPTHS)]
         subject = find_subject(patch_tokens(layers), (rows, columns), each.background)
-        parts += [subject.features, subject.box]
+        parts += [subject.features, subject.box, *([find_anomaly(layers, each.bank).score] if each.bank else [])]
+    if isinstance(each, TagPass):
+        final = parts[-1][:, -each.section.final_width :]
+        parts.append(find_matches(state, final, each.encoder.weights, each.queries).scores)
     whole = np.concatenate(parts, axis=1)
     return whole if each.inner_layers else whole[:, each.encoder.section.final]
 

@@ -31,7 +31,8 @@ def stages_at(depths: Iterable[float], stages: int) -> list[int]:
 class Section:
     """One pass's features. Its tower runs in stages: each adds a pooled vector, and the last the final feature.
 
-    A pass that finds the subject then adds the subject's features from some layers, and its box.
+    A pass that finds the subject then adds the subject's features from some layers, and its box. Last come any
+    scores: of how anomalous the photo is, or of the tags' names.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Section:
     has_text: bool = True  # whether the final feature can be compared with text features
     cost: float = 1.0  # of running the encoder, relative to the other sections
     subject_widths: tuple[int, ...] = ()
+    scores_width: int = 0
     close_up: bool = False  # whether it saw a crop round the subject
     start: int = 0
 
@@ -49,7 +51,12 @@ class Section:
 
     @property
     def width(self) -> int:
-        return (self.box if self.subject_widths else self.final).stop - self.start
+        return self.scores.stop - self.start
+
+    @property
+    def scores(self) -> slice:
+        start = (self.box if self.subject_widths else self.final).stop
+        return slice(start, start + self.scores_width)
 
     @property
     def final(self) -> slice:

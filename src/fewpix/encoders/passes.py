@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from fewpix.arrays import Array
+from fewpix.encoders.anomaly import PatchBank, measure
 from fewpix.encoders.backends import ExitTest, Output
 from fewpix.encoders.encoder import Encoder, open_encoder
 from fewpix.encoders.layout import Section
+from fewpix.encoders.patch_names import Matches, Queries, match
 from fewpix.encoders.subject import DEPTHS, Background, crop_edges, crop_share, locate
 from fewpix.images.decode import decode
 from fewpix.images.photo import Box, Content
@@ -29,6 +31,8 @@ class PassSpec:
     inner_layers: bool = True  # if not, the section is the final feature alone
     background: Background | None = None  # if given, the pass also finds the subject
     close_up: bool = False  # whether it sees a crop round the subject that the first pass found
+    bank: PatchBank | None = None  # if given beside a background, the pass also scores anomalies
+    queries: Queries | None = None  # if given, the pass also scores the tags' names
 
 
 @dataclass(frozen=True)
@@ -64,19 +68,21 @@ class SubjectPass(Pass):
     """Over the whole frame, adding the features and the box of what stands out from the background."""
 
     background: Background
+    bank: PatchBank | None = None
 
     @property
     def spec(self) -> PassSpec:
-        return replace(super().spec, background=self.background)
+        return replace(super().spec, background=self.background, bank=self.bank)
 
     @cached_property
     def section(self) -> Section:
         whole = self.encoder.section
-        return replace(whole, subject_widths=tuple(whole.stage_widths[n] for n in self.encoder.patch_stages(DEPTHS)))
+        widths = tuple(whole.stage_widths[stage] for stage in self.encoder.patch_stages(DEPTHS))
+        return replace(whole, subject_widths=widths, scores_width=int(self.bank is not None))
 
     @cached_property
     def identity(self) -> bytes:
-        return self.encoder.identity + self.background.fingerprint
+        return self.encoder.identity + self.background.fingerprint + (self.bank.fingerprint if self.bank else b"")
 
     def run(self, pixels: Sequence[Array], exit_tests: Sequence[ExitTest]) -> list[Array]:
         stages = self.encoder.patch_stages(DEPTHS)
@@ -88,7 +94,41 @@ class SubjectPass(Pass):
         if len(output.patches) < len(DEPTHS) or not np.isfinite(output.features).all():
             return output.features
         subject = locate(output.patches, self.background)
-        return np.concatenate([output.features, subject.features, subject.box], dtype=np.float16)
+        anomaly = measure(output.patches, self.bank).score if self.bank else []
+        return np.concatenate([output.features, subject.features, subject.box, anomaly], dtype=np.float16)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TagPass(Pass):
+    """Over the whole frame, adding how well its patches, and all of it, match each tag's name."""
+
+    queries: Queries
+
+    @property
+    def spec(self) -> PassSpec:
+        return replace(super().spec, queries=self.queries)
+
+    @cached_property
+    def section(self) -> Section:
+        return replace(self.encoder.section, scores_width=2 * len(self.queries.directions))
+
+    @cached_property
+    def identity(self) -> bytes:
+        return self.encoder.identity + self.queries.fingerprint
+
+    def run(self, pixels: Sequence[Array], exit_tests: Sequence[ExitTest]) -> list[Array]:
+        stages = self.encoder.patch_stages([1])
+        return parallel_map(
+            self._with_scores, self.encoder.backend.images(pixels, exit_tests=exit_tests, patch_stages=stages)
+        )
+
+    def _with_scores(self, output: Output) -> Array:
+        if not output.patches:  # it left by an early exit
+            return output.features
+        return np.concatenate([output.features, self.matches(output).scores], dtype=np.float16)
+
+    def matches(self, output: Output) -> Matches:
+        return match(output.patches[0], output.features[self.section.final], self.encoder.weights, self.queries)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +161,9 @@ def open_passes(specs: Sequence[PassSpec]) -> tuple[Pass, ...]:
     for spec in specs:
         encoder = open_encoder(spec.encoder, spec.revision, int8=spec.int8, size=spec.preprocessing.get("width"))
         if spec.background is not None:
-            passes.append(SubjectPass(encoder, background=spec.background))
+            passes.append(SubjectPass(encoder, background=spec.background, bank=spec.bank))
+        elif spec.queries is not None:
+            passes.append(TagPass(encoder, queries=spec.queries))
         elif spec.close_up:
             passes.append(CloseUpPass(encoder, locator=passes[0]))
         else:

@@ -103,7 +103,7 @@ def survey_patches(photos: list[tuple[Array, ...]], groups: Array) -> Survey:
     rng = np.random.default_rng(0)
     candidates, rarities = _rarities(photos, groups, rng)
     common = rarities <= np.quantile(rarities, _KEPT_SHARE, axis=1, keepdims=True)
-    centroids = _k_means(candidates[common], rng).astype(np.float16)
+    centroids = k_means(candidates[common], rng).astype(np.float16)
     provisional = Background(centroids, spread=1.0)
     novelty = np.stack([locate(grids, provisional).novelty for grids in photos])
     spread, full_prominence = float(novelty.std()), float(np.quantile(prominence(novelty), 0.9))
@@ -137,7 +137,7 @@ def _rarity(distances: Array) -> Array:
     return few if np.median(few) < _SAME_CAMERA else nearest[:, rank]
 
 
-def _k_means(patches: Array, rng: np.random.Generator) -> Array:
+def k_means(patches: Array, rng: np.random.Generator) -> Array:
     from scipy.cluster.vq import kmeans2
 
     start = rng.permutation(patches)[: min(_CENTROIDS, len(patches) // 4)]

@@ -11,7 +11,7 @@ from fewpix.heads.head import Component, Kernel, Normaliser
 Mixture = list[tuple[Normaliser, float]]  # each feature with its weight; the weights sum to one
 
 _SHARPNESS = 1.0
-_SPREAD_FLOOR = 0.1  # of the mean deviation, so that a few examples cannot blow up a dimension that they agree on
+SPREAD_FLOOR = 0.1  # of the mean deviation, so that a few examples cannot blow up a dimension that they agree on
 
 
 def standardising(columns: slice, features: Array) -> Normaliser:
@@ -20,7 +20,7 @@ def standardising(columns: slice, features: Array) -> Normaliser:
     spread = rows.std(0, dtype=np.float64) if len(rows) > 1 else np.zeros(1)
     if spread.mean() < 1e-6:
         return Normaliser.on(columns)
-    centre, scale = rows.mean(0, dtype=np.float64), 1 / (spread + _SPREAD_FLOOR * spread.mean())
+    centre, scale = rows.mean(0, dtype=np.float64), 1 / (spread + SPREAD_FLOOR * spread.mean())
     return Normaliser(columns.start, columns.stop, centre.astype(np.float32), scale.astype(np.float32))
 
 

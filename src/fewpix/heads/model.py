@@ -6,13 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from fewpix.arrays import Array, softmax
+from fewpix.arrays import Array, sigmoid, softmax
 from fewpix.heads.exits import Exit, ExitPlan
 from fewpix.heads.head import Head
 from fewpix.heads.name_only import NameOnly
 from fewpix.heads.novelty import NoveltyDetector
 from fewpix.trees import fingerprint, map_arrays
 
+TAG_CUT = 0.4  # the probability from which a photo gets a tag. F1 is best under a half, where probabilities are right.
+
+_PLAIN_LEAD = 20.0  # logits for each unit of familiarity
 _CHUNK = 256
 
 
@@ -29,6 +32,10 @@ class Model:
     novelty: NoveltyDetector
     exits: tuple[Exit, ...] = ()
     name_only: NameOnly | None = None  # if given, the head and the detector cover only the classes with examples
+    tags: bool = False  # whether each class is a question of its own
+
+    def probabilities(self, logits: Array) -> Array:
+        return sigmoid(logits) if self.tags else softmax(logits)
 
     @property
     def classes(self) -> int:
@@ -38,6 +45,10 @@ class Model:
         """Logits, `(photos, classes)`, and familiarity, from whole feature vectors and with no exits."""
         similarities = self.head.similarities(features)
         scores = self.head.formula(features, similarities)
+        if (anomaly := self.novelty.anomaly) is not None:
+            # A few examples of defects must not cost the plain class the photos in which nothing stands out.
+            lead = _PLAIN_LEAD * anomaly.familiarity(features).clip(min=0) / self.logit_scale
+            scores = scores + lead * anomaly.is_plain
         answer = self.logit_scale * scores, self.novelty.familiarity(features, scores, similarities)
         return self.name_only.extend(features, *answer) if self.name_only else answer
 
@@ -74,7 +85,7 @@ class Model:
             logits[staying[leaves]], familiarity[staying[leaves]] = each.logit_scale * scores[leaves], guessed[leaves]
             staying = staying[~leaves]
         logits[staying], familiarity[staying] = self.formula(rows[staying] if self.exits else rows)
-        return softmax(logits), familiarity
+        return self.probabilities(logits), familiarity
 
     def likeness(self, features: Array) -> Array:
         """`(photos, keys)`: similarity to the examples that the novelty detector's head keeps, which come first."""

@@ -7,7 +7,7 @@ import numpy as np
 from fewpix.arrays import Array
 from fewpix.heads.distances import Means, log_distances
 from fewpix.heads.head import Prior
-from fewpix.heads.novelty import NoveltyDetector
+from fewpix.heads.novelty import AnomalyTest, NoveltyDetector
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,15 @@ class NameOnly:
     bias: float
     novelty: NoveltyDetector  # for a photo that goes to one of these classes
     order: Array  # each class's position among the rivals followed by these
+    anomaly: AnomalyTest | None = None  # where the one rival is a plain class, this stands in for the distance
 
     def lead(self, features: Array) -> Array:
         """`(photos, classes without examples)`, in logits."""
-        unlikeness = self.distance_weight * log_distances(self.means, features).min(-1, keepdims=True) + self.bias
+        if self.anomaly is not None:
+            distance = -self.anomaly.familiarity(features)
+        else:
+            distance = log_distances(self.means, features).min(-1, keepdims=True)
+        unlikeness = self.distance_weight * distance + self.bias
         return self.names(features) - self.rival_names(features).max(-1, keepdims=True) + unlikeness
 
     def extend(self, features: Array, logits: Array, familiarity: Array) -> tuple[Array, Array]:

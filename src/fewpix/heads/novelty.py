@@ -19,6 +19,19 @@ DISTANCE_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
+class AnomalyTest:
+    """For photos of the plain class, familiarity is how far their anomaly score lies under a threshold."""
+
+    column: int  # of the features
+    is_plain: Array  # (classes,): one for that class, and zero for the others
+    threshold: float
+
+    def familiarity(self, features: Array) -> Array:
+        """`(photos, 1)`."""
+        return self.threshold - features[:, self.column : self.column + 1]
+
+
+@dataclass(frozen=True)
 class NoveltyDetector:
     head: Head | None  # `None` where the classifier's own head is the same
     names: Prior
@@ -27,6 +40,7 @@ class NoveltyDetector:
     threshold: float = 0.0
     support: Array | None = None  # (keys, 1): values for the keys of the classifier's own kernel
     blanks: Prior | None = None  # an upper bound for each kind of blank frame, below zero near it
+    anomaly: AnomalyTest | None = None
 
     def familiarity(self, features: Array, own_scores: Array, own_similarities: list[Array]) -> Array:
         """`(photos,)`, given their features and what the classifier's head made of them. Below zero is unknown."""
@@ -38,6 +52,9 @@ class NoveltyDetector:
         if self.support is not None:
             found = found + (own_similarities[0] @ self.support).sum(-1)
         found = found - self.threshold
+        if self.anomaly is not None:
+            plain = at_best(self.anomaly.is_plain, own_scores)
+            found = plain * self.anomaly.familiarity(features).sum(-1) + (1 - plain) * found
         return found if self.blanks is None else np.minimum(found, self.blanks(features).min(-1))
 
     def combine(self, scores: Array, distances: Array, names: Array) -> Array:

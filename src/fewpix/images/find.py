@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -39,14 +40,32 @@ def suffix(path: str) -> str:
     return os.path.splitext(path)[1][1:].lower()
 
 
-class Finder:
-    """Photos in a fixed order, each once. `left_out` counts the other files of the latest pass, by kind."""
+def is_data_frame(source: object) -> bool:
+    return hasattr(source, "columns") and hasattr(source, "to_csv")
 
-    def __init__(self, sources: Sources) -> None:
+
+def _one_column(sources: Any) -> Any:
+    """A table's only column, or its `path` column. Anything else is left as it is."""
+    if is_data_frame(sources):
+        if len(sources.columns) != 1 and "path" not in sources.columns:
+            raise FewpixError("Give a DataFrame with one column of photos, or with a column called 'path'.")
+        return sources["path"] if "path" in sources.columns else sources.iloc[:, 0]
+    is_column = isinstance(sources, np.ndarray) and sources.dtype.kind in "OU" and sources.shape[1:] == (1,)
+    return sources[:, 0] if is_column else sources
+
+
+class Finder:
+    """Photos in a fixed order, each once. `left_out` counts the other files of the latest pass, by kind.
+
+    With `repeats`, every input counts: a path that is given twice comes twice, and no named file is left out.
+    """
+
+    def __init__(self, sources: Sources, repeats: bool = False) -> None:
+        sources, self._repeats = _one_column(sources), repeats
         single = isinstance(sources, str | os.PathLike | bytes | Image.Image | Photo) or (
             isinstance(sources, np.ndarray) and sources.dtype.kind not in "OU" and sources.ndim < 4
         )
-        self._sources: Iterable[Source] = [sources] if single else sources  # type: ignore[assignment,list-item]
+        self._sources: Iterable[Source] = [sources] if single else sources
         self.left_out: Counter[str] = Counter()
         if single and isinstance(sources, str | os.PathLike) and not os.path.lexists(sources):
             raise FewpixError(f"{os.fspath(sources)} does not exist. Give a photo or a folder of photos.")
@@ -63,7 +82,9 @@ class Finder:
             elif not isinstance(source, str | os.PathLike):
                 raise FewpixError(f"Expected a path, PIL image, array or bytes, not {type(source).__name__}.")
             elif os.path.isdir(path := os.fspath(source)):
-                yield from self._walk(path, Path(path).resolve(), walked, named)
+                yield from self._walk(path, Path(path).resolve(), set() if self._repeats else walked, named)
+            elif self._repeats:
+                yield Photo(path)
             else:
                 place = (os.path.realpath(os.path.dirname(path)), os.path.basename(path))
                 if place not in named and place[0] not in walked:

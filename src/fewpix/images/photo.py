@@ -12,6 +12,7 @@ from fewpix.errors import FewpixError
 
 MAX_FILE_BYTES = 2**30
 EDGES = ("left", "top", "right", "bottom")
+MIRRORED = (2, 4, 5, 7)  # EXIF orientations that MegaDetector does not apply
 
 Content = bytes | Image.Image | np.ndarray
 
@@ -33,6 +34,11 @@ class Box:
     bottom: float
     frame: tuple[float, float] | None = None
     stored_for: tuple[int, ...] = ()
+
+    @classmethod
+    def relative(cls, left: float, top: float, right: float, bottom: float) -> "Box":
+        """With edges from 0 to 1, as MegaDetector gives them."""
+        return cls(left, top, right, bottom, (1, 1), MIRRORED)
 
     @property
     def edges(self) -> tuple[float, float, float, float]:

@@ -39,6 +39,7 @@ class Method:
     takes_synthetic: bool = False
     takes_unlabelled: bool = False
     takes_several_encoders: bool = False
+    takes_any_job: bool = False  # also a single class, tags, and growing a classifier
     calibration_spread: float = 1.0  # how far, as a log factor, held-out examples may plausibly move its logit scale
     bongard_only: bool = False
 
@@ -69,6 +70,10 @@ class Method:
             raise FewpixError(f"{self.name} uses one encoder. Name just one, or use auto.")
         if self.needs_text and not has_text:
             raise FewpixError(f"{self.name} needs an encoder that reads text. Choose another encoder, or use auto.")
+
+    def check_job(self, job: str) -> None:
+        if not self.takes_any_job:
+            raise FewpixError(f"{self.name} is not made for {job}. Use the method auto.")
 
     def check_settings(self, settings: Mapping[str, float]) -> None:
         known = (*self.settings, "views") if self.views else self.settings
@@ -112,6 +117,7 @@ _ROWS = (
         takes_synthetic=True,
         takes_unlabelled=True,
         takes_several_encoders=True,
+        takes_any_job=True,
         calibration_spread=0.25,
     ),
     Method("zero-shot", "papers.zero_shot:fit", needs_examples=False, learns_from_examples=False, needs_text=True),

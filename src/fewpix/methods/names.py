@@ -10,6 +10,7 @@ import numpy as np
 
 from fewpix.arrays import Array, unit
 from fewpix.heads.head import Damping, Prior
+from fewpix.methods.tags import presence_prior
 from fewpix.methods.task import Task
 
 _CLEAR, _VAGUE = 0.55, 0.9  # cosines to a blank frame
@@ -26,7 +27,14 @@ def vagueness(task: Task, features: Array) -> float:
 
 
 def name_prior(task: Task) -> Prior:
-    """Zero-shot logits, damped for vague photos. In a folder of such photos, the shared offsets are taken off."""
+    """Zero-shot logits, damped for vague photos. In a folder of such photos, the shared offsets are taken off.
+
+    Beside a catch-all class, they are instead the log odds that the photo shows each other class.
+    """
+    if task.catch_alls is not None:
+        prior = presence_prior(task.layout, ~task.catch_alls)
+        assert prior.bias is not None
+        return replace(prior, bias=prior.bias * ~task.catch_alls)
     prior = task.zero_shot
     if task.blanks is None:
         return prior

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Settings = dict[str, float]
 PAPER_SCALE = 100.0  # the papers' factor on cosines, which is CLIP's own
 _RANDOM_VARIETY = 0.95
+_USUAL_FALSE_ALARMS = 0.05
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ class Task:
     settings: Mapping[str, float] = field(default_factory=dict)  # fixed by the user, and so not searched
     assess: bool = False  # whether held-out scores are wanted even if no setting needs them
     seed: int = 0
+    false_alarms: float | None = None  # the share of known photos that may be marked unknown, if the user set it
+    catch_alls: Array | None = None  # if the features hold each name's scores: which classes mean "none of the others"
+    plain: int | None = None  # the class whose examples' patches the anomaly score is measured against
     shots: float = 0.0  # the mean count for a class, which a subset keeps
 
     def __post_init__(self) -> None:
@@ -62,6 +66,10 @@ class Task:
     @cached_property
     def counts(self) -> Array:
         return np.bincount(self.labels, minlength=self.classes)
+
+    @property
+    def allowed_false_alarms(self) -> float:
+        return self.false_alarms or _USUAL_FALSE_ALARMS
 
     @property
     def folder(self) -> Array | None:
@@ -136,8 +144,18 @@ class Task:
         if synthetic is not None:
             known = np.isin(synthetic.labels, kept)
             synthetic = Rows(synthetic.values[known], np.searchsorted(kept, synthetic.labels[known]))
+        plain = None if self.plain is None else int(np.searchsorted(kept, self.plain))
         names, labels = [self.names[label] for label in kept.tolist()], np.searchsorted(kept, self.labels)
-        return replace(self, names=names, text=self.text[kept], labels=labels, synthetic=synthetic, shots=0.0)
+        return replace(
+            self,
+            names=names,
+            text=self.text[kept],
+            labels=labels,
+            synthetic=synthetic,
+            plain=plain,
+            catch_alls=None,
+            shots=0.0,
+        )
 
     def prior(self, weight: Array, bias: Array | None = None) -> Prior:
         return Prior(self.layout.final.start, self.layout.final.stop, weight, bias)

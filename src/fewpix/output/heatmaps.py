@@ -16,7 +16,7 @@ from fewpix.classifier.rows import Row
 from fewpix.files import StrPath, write_bytes
 from fewpix.images.decode import decode
 from fewpix.images.photo import Photo, UnreadableError
-from fewpix.output.sorting import folder_name
+from fewpix.output.sorting import folders
 from fewpix.parallel import cores, thread_map
 
 log = logging.getLogger(__name__)
@@ -26,22 +26,23 @@ _OPACITY = 0.55  # at the peak, which leaves the subject visible
 
 
 def write_heatmaps(rows: Iterable[Row], classifier: Classifier, folder: StrPath) -> Iterator[Row]:
-    """Pass rows on, drawing a JPEG for each labelled one on the way, in a folder for its class."""
+    """Pass rows on, drawing a JPEG for each class or tag that they have on the way, in a folder for it."""
     earlier = [path for path in Path(folder).glob("*") if path.is_dir()]
 
     def draw(row: Row) -> Row:
-        if row.label is None:
-            return row
-        photo, buffer = Photo(row.path, box=row.box), io.BytesIO()
+        photo = Photo(row.path, box=row.box)
         try:
-            picture = _overlay(decode(photo.read(), _SIDE, row.box), classifier.heatmap(photo, row.label))
+            image = decode(photo.read(), _SIDE, row.box) if row.label else None
+            maps = {name: classifier.heatmap(photo, label) for name, label in folders(row).items() if label}
         except UnreadableError as error:
             log.warning("No heat map for %s: %s.", ascii(row.path), error)
             return row
-        picture.save(buffer, "JPEG", quality=88)
-        for other in earlier:  # its map from a run that gave it another label
+        for other in earlier if row.label is not None else ():  # its maps from a run that gave it other labels
             (other / _file_name(row)).unlink(missing_ok=True)
-        write_bytes(Path(folder, folder_name(row), _file_name(row)), buffer.getvalue())
+        for name, heat in maps.items():
+            assert image is not None
+            _overlay(image, heat).save(buffer := io.BytesIO(), "JPEG", quality=88)
+            write_bytes(Path(folder, name, _file_name(row)), buffer.getvalue())
         return row
 
     return thread_map(draw, rows, cores() + 1, 2 * cores() + 2)

@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from fewpix.classifier.rows import Row
 from fewpix.datasets.boxes import Detections
@@ -20,7 +21,9 @@ def write_megadetector(rows: Iterable[Row], detections: Detections, classes: Seq
         categories[str(number)], ids[name] = name, str(number)
     for row, place in zip(rows, detections.places, strict=True):
         if place and row.label is not None:
-            ranked = [(row.label, row.confidence), *row.runners_up]
+            ranked: list[tuple[str, Any]] = [(row.label, row.confidence), *row.runners_up]
+            if row.tags is not None:
+                ranked = sorted(row.tags.items(), key=lambda tag: -tag[1])
             detection = document["images"][place[0]]["detections"][place[1]]
             detection |= {"classifications": [[ids[name], share] for name, share in ranked], "unknown": row.unknown}
     write_text(path, json.dumps(document, indent=1))

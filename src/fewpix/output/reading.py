@@ -90,12 +90,14 @@ def row_from(record: Mapping[str, Any], place: str) -> Row:
         raise FewpixError(f"{place}: there is no path. Give the output of fewpix label or predict.")
     label = "" if record.get("label") is None else str(record["label"])
     edges, familiarity = [number(name) for name in EDGES], number("familiarity")
+    confidence = number("confidence", 0, 1)
+    has_no_tags = confidence is not None and familiarity is not None and not record.get("error")
     ranks = takewhile(lambda rank: record.get(f"label{rank}"), count(2))
     stated = [name for name in record if name.startswith(PROBABILITY_PREFIX)]
     return Row(
         path=path,
-        label=label.strip() or None,
-        confidence=number("confidence", 0, 1),
+        label=label.strip() if label.strip() or has_no_tags else None,
+        confidence=confidence,
         # A spreadsheet saves true and false in its own language, so the number comes first.
         unknown=familiarity < 0 if familiarity else str(record.get("unknown")).lower() in ("true", "1"),
         familiarity=familiarity,

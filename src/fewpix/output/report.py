@@ -4,6 +4,7 @@ import base64
 from html import escape
 
 from fewpix.classifier.evaluation import Answer, Evaluation
+from fewpix.classifier.tag_evaluation import TagEvaluation
 from fewpix.files import StrPath, printable, write_text
 from fewpix.images.decode import thumbnail
 from fewpix.output.summary import Table, most_confused, percent, sentences, tables
@@ -23,23 +24,32 @@ small { color: #5b6670 }
 """
 
 
-def write_report(evaluation: Evaluation, path: StrPath) -> None:
-    mistakes, shown = evaluation.mistakes, most_confused(evaluation, _MATRIX_CLASSES)
-    curves = (
-        _curve(name, evaluation.per_class[name]["precision_recall"]) for name in (evaluation.classes[i] for i in shown)
-    )
+def write_report(evaluation: Evaluation | TagEvaluation, path: StrPath) -> None:
+    mistakes, (headline, *details) = evaluation.mistakes, map(escape, sentences(evaluation))
     parts = [
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>Evaluation</title><style>{_STYLE}</style>',
-        f"<h1>{percent(evaluation.accuracy)} right on {evaluation.count:,} photos</h1>",
-        f"<p>{' '.join(sentences(evaluation))} Unreadable: {len(evaluation.unreadable):,}.</p>",
+        f"<h1>Evaluation</h1><p><b>{headline}</b> {' '.join(details)} Unreadable: {len(evaluation.unreadable):,}.</p>",
         *map(_table, tables(evaluation)),
-        "<h2>Precision against recall</h2><p>Precision runs up from 0 to 1, and recall to the right.</p>",
-        f'<div class="gallery">{"".join(curves)}</div>',
-        "<h2>Confusion matrix</h2><p>Rows are true classes, and columns labels.</p>" + _matrix(evaluation, shown),
-        f"<h2>The most confident of {len(mistakes):,} mistakes</h2>" if mistakes else "",
-        f'<div class="gallery">{"".join(map(_figure, mistakes[:_MISTAKES]))}</div>',
     ]
+    if isinstance(evaluation, TagEvaluation):
+        parts.append(_curves(evaluation, evaluation.classes[:_MATRIX_CLASSES]))
+    elif len(evaluation.classes) > 1:
+        shown = most_confused(evaluation, _MATRIX_CLASSES)
+        parts.append(_curves(evaluation, [evaluation.classes[position] for position in shown]))
+        parts.append("<h2>Confusion matrix</h2><p>Rows are true classes, and columns labels.</p>")
+        parts.append(_matrix(evaluation, shown))
+    if mistakes:
+        parts.append(f"<h2>The most confident of {len(mistakes):,} mistakes</h2>")
+        parts.append(f'<div class="gallery">{"".join(map(_figure, mistakes[:_MISTAKES]))}</div>')
     write_text(path, printable("\n".join(parts)))
+
+
+def _curves(evaluation: Evaluation | TagEvaluation, classes: list[str]) -> str:
+    curves = "".join(_curve(name, evaluation.per_class[name]["precision_recall"]) for name in classes)
+    return (
+        "<h2>Precision against recall</h2><p>Precision runs up from 0 to 1, and recall to the right.</p>"
+        f'<div class="gallery">{curves}</div>'
+    )
 
 
 def _table(table: Table) -> str:
@@ -74,8 +84,8 @@ def _matrix(evaluation: Evaluation, shown: list[int]) -> str:
 
 def _figure(answer: Answer) -> str:
     picture = base64.b64encode(thumbnail(answer.photo, 224)).decode()
+    true, given = (escape(label or "no tags") for label in (answer.true, answer.row.label))
     return (
-        f'<figure><img alt="" src="data:image/jpeg;base64,{picture}"><figcaption>{escape(answer.true)}, taken for '
-        f"<b>{escape(answer.row.label or '')}</b> ({percent(answer.row.confidence)})<br>"
-        f"<small>{escape(answer.photo.path)}</small></figcaption></figure>"
+        f'<figure><img alt="" src="data:image/jpeg;base64,{picture}"><figcaption>{true}, taken for <b>{given}</b> '
+        f"({percent(answer.row.confidence)})<br><small>{escape(answer.photo.path)}</small></figcaption></figure>"
     )

@@ -12,7 +12,7 @@ from fewpix.datasets.classes import file_name
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath, replacing
 
-UNKNOWN_FOLDER = "_unknown"
+UNKNOWN_FOLDER, UNTAGGED_FOLDER = "_unknown", "_untagged"
 
 
 def check_apart(target: StrPath, sources: Iterable[StrPath]) -> None:
@@ -23,15 +23,21 @@ def check_apart(target: StrPath, sources: Iterable[StrPath]) -> None:
             )
 
 
-def folder_name(row: Row) -> str:
-    return UNKNOWN_FOLDER if row.unknown or row.label is None else file_name(row.label)
+def folders(row: Row) -> dict[str, str | None]:
+    """The names of the folders that a photo belongs in, each with its class. An unreadable one belongs in none."""
+    if row.label is None:
+        return {}
+    classes = [row.label] if row.tags is None else list(row.tags)
+    if row.unknown or not classes:
+        return {UNKNOWN_FOLDER if row.unknown else UNTAGGED_FOLDER: classes[0] if classes else None}
+    return {file_name(name): name for name in classes}
 
 
 def sort_into(rows: Iterable[Row], target: StrPath, link: bool = False) -> Iterator[Row]:
     """Pass rows on, filing each photo on the way. A photo that an earlier run filed is left as it is."""
     for row in rows:
-        if row.label is not None:
-            folder = Path(target, folder_name(row))
+        for name in folders(row):
+            folder = Path(target, name)
             folder.mkdir(parents=True, exist_ok=True)
             _file(Path(row.path), folder, link)
         yield row

@@ -8,10 +8,10 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from fewpix.classifier.classifier import Classifier
+from fewpix.classifier.recall import recall_examples
 from fewpix.datasets.labelled import Labelled
 from fewpix.deploy.http.app import create_api
 from fewpix.encoders.extractor import Extractor
-from fewpix.images.photo import Photo
 from fewpix.page.project import Project
 from fewpix.page.routes import Page
 from fewpix.page.workbench import Workbench
@@ -31,12 +31,12 @@ def create_app(
 ) -> FastAPI:
     """With a `given` classifier the API always answers with that one, whatever is taught on the page."""
     named = {os.path.abspath(photo.path) for photo in examples.photos} if examples else set()
-    start, frozen = _starting_examples(given, examples)
+    start = _starting_examples(given, examples)
     paths: dict[str, list[str]] = {name: [] for name in start.classes}
     for photo, name in start.pairs():
         paths[name].append(os.path.abspath(photo.path))
     project = Project(project_folder, [{"do": "label", "name": name, "paths": own} for name, own in paths.items()])
-    bench = Workbench(project, extractor, choose=choose, given=given, frozen=frozen)
+    bench = Workbench(project, extractor, choose=choose, given=given)
     page = Page(bench, roots, named)
     if project.opened and os.path.isdir(project.opened) and page.allowed(project.opened):
         bench.open(project.opened, page.allowed)
@@ -49,13 +49,10 @@ def create_app(
     return app
 
 
-def _starting_examples(given: Classifier | None, examples: Labelled | None) -> tuple[Labelled, bool]:
-    """The examples under all the classes, and whether `given` cannot learn for want of its own."""
+def _starting_examples(given: Classifier | None, examples: Labelled | None) -> Labelled:
+    """A classifier's own list of examples may come from anyone, so the page shows only those under its folders."""
+    examples = examples or Labelled()
     if given is None:
-        return examples or Labelled(), False
-    if examples is not None:
-        return Labelled.of(examples.pairs(), [*given.classes, *examples.classes]), False
-    # A classifier's own list of examples may come from anyone, so the page shows only those under its folders.
-    kept = [(Photo(path), given.classes[label]) for path, label in given.examples]
-    frozen = len(kept) < sum(given.report.counts) or not all(os.path.isfile(photo.path) for photo, _ in kept)
-    return Labelled.of([] if frozen else kept, given.classes), frozen
+        return examples
+    kept = [] if given.model.tags else [(each.photo, given.classes[each.label]) for each in recall_examples(given)]
+    return Labelled.of(kept + examples.pairs(), [*given.classes, *examples.classes])

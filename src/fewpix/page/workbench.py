@@ -1,17 +1,18 @@
 """The page's working state: a folder being encoded, and a classifier that is refitted after every change."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from fewpix.classifier.choosing import Chooser
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import Examples, distinct, sample_size
 from fewpix.classifier.learning import fit_classifier
-from fewpix.classifier.naming import Wording
+from fewpix.classifier.recall import recall_examples, recall_folder
 from fewpix.classifier.rows import Row
 from fewpix.classifier.tasks import FitOptions
 from fewpix.datasets.labelled import Labelled
@@ -53,16 +54,16 @@ class Snapshot:
 
 
 class Workbench:
-    """`given` answers until something is taught, and after that too if it is `frozen` for want of its examples.
+    """`given` answers until something is taught; one that gives tags, always. Its examples need not be on disk.
 
     With `choose`, each folder gets the extractor that suits its photos. That is settled once, without the labels, so
     that a correction never has to encode a photo again.
     """
 
-    def __init__(
-        self, project: Project, extractor: Extractor, *, choose: bool, given: Classifier | None, frozen: bool
-    ) -> None:
-        self.project, self.extractor, self._given, self._frozen = project, extractor, given, frozen
+    def __init__(self, project: Project, extractor: Extractor, *, choose: bool, given: Classifier | None) -> None:
+        self.project, self.extractor, self._given = project, extractor, given
+        self._frozen = bool(given and given.model.tags)
+        self._recalled = {os.path.abspath(each.photo.path): each for each in (recall_examples(given) if given else ())}
         self._choose, self._choosing = choose, threading.Lock()
         self._folder, self._taught = Folder(self._suited_to([]) if project.labels else extractor), 0
         self._examples: tuple[Extractor, dict[str, Encoded]] = (extractor, {})
@@ -154,7 +155,7 @@ class Workbench:
             classifier, rows = self._fit(extractor, classes, labels, encoded), []
         for batch in batched(encoded[len(rows) :], 2048):
             rows += classifier.rows(batch)
-        notice = "This classifier's examples are not here, so it cannot learn. Start fewpix serve with --examples."
+        notice = "The page cannot teach tags. To add examples, use fewpix fit with --from."
         return Snapshot(
             folder,
             classifier,
@@ -172,20 +173,26 @@ class Workbench:
             return self._given
         if not extractor.main.weights.has_text:  # a class then waits for its first example
             classes = [name for name in classes if name in set(labels.values())]
-        if len(classes) < 2:
+        if len(classes) < min(2, len(self._given.classes) if self._given else 2):
             raise FewpixError("Add two or more classes to begin.")
         labelled = Labelled.of(((Photo(path), name) for path, name in labels.items()), classes)
         examples = Examples.of(extractor, labelled, self._encoded_examples(extractor, labels, encoded))
-        wording = self._given.wording if self._given else Wording()
         step = max(len(encoded) / sample_size(len(classes)), 1)
-        sample = distinct((encoded[int(i * step)] for i in range(int(len(encoded) / step))), examples.keys)
-        options = FitOptions(wording=wording, exact=True)
-        return fit_classifier(extractor, examples, options, unlabelled=extractor.stack(sample))
+        sample = distinct(
+            (encoded[int(i * step)] for i in range(int(len(encoded) / step))), frozenset(examples.pictures)
+        )
+        options, unlabelled = FitOptions(exact=True), extractor.stack(sample)
+        if given := self._given:
+            options = replace(options, wording=given.wording, plain=given.plain, false_alarms=given.false_alarms)
+            if not sample and classes == given.classes and (earlier := recall_folder(given)) is not None:
+                unlabelled = earlier
+        return fit_classifier(extractor, examples, options, unlabelled=unlabelled)
 
     def _encoded_examples(self, extractor: Extractor, paths: Collection[str], encoded: list[Encoded]) -> list[Encoded]:
-        """An example from the open folder has its features already."""
+        """An example of the given classifier, or from the open folder, has its features already."""
         known = self._examples[1] if self._examples[0] is extractor else {}
         known |= {item.photo.path: item for item in encoded if item.photo.path in paths}
+        known |= self._recalled
         known |= {
             item.photo.path: item for item in extractor.stream([Photo(path) for path in paths if path not in known])
         }

@@ -38,9 +38,10 @@ def _from_format_1(document: Document) -> Document:
 _ADDED_IN_FORMAT_3: dict[str, Document] = {
     "centre": {"unit_length": True},
     "trust": {"damping": None},
-    "no_mean": {"support": None, "blanks": None},
+    "no_mean": {"support": None, "blanks": None, "anomaly": None},
     "least_margin": {"usual_similarity": 0.0, "nearness_weight": 0.0},
-    "novelty": {"name_only": None},
+    "novelty": {"name_only": None, "tags": False},
+    "close_up": {"bank": None, "queries": None},
     "confusions": {"accuracy_interval": None, "advice": None},
 }
 
@@ -54,7 +55,8 @@ def _from_format_2(document: Document) -> Document:
         added = {name: value for key in item for name, value in _ADDED_IN_FORMAT_3.get(key, {}).items()}
         return {key: convert(value) for key, value in item.items()} | added
 
-    return document | {part: convert(document[part]) for part in ("model", "report")}
+    converted = {part: convert(document[part]) for part in ("model", "passes", "report")}
+    return document | converted | {"memory": None, "plain": None, "false_alarms": None}
 
 
 MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1, 2: _from_format_2}

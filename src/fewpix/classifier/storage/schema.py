@@ -1,15 +1,18 @@
 """The classifier file's schema. The keys here are the format: to change one, raise `FORMAT` and add a migration."""
 
+from fewpix.classifier.memory import Memory
 from fewpix.classifier.naming import Wording
 from fewpix.classifier.report import Report
 from fewpix.classifier.storage.fields import Fixed, Many, Nullable, Plain, Record, Tensor
+from fewpix.encoders.anomaly import PatchBank
 from fewpix.encoders.passes import PassSpec
+from fewpix.encoders.patch_names import Queries
 from fewpix.encoders.subject import Background
 from fewpix.heads.exits import Exit
 from fewpix.heads.head import Adapter, Component, Damping, Head, Kernel, Normaliser, Prior
 from fewpix.heads.model import Model
 from fewpix.heads.name_only import NameOnly
-from fewpix.heads.novelty import NoveltyDetector
+from fewpix.heads.novelty import AnomalyTest, NoveltyDetector
 
 FORMAT = 3
 
@@ -41,6 +44,7 @@ PRIOR = Record(
     },
 )
 HEAD = Record(Head, {"width": INTEGER, "prior": Nullable(PRIOR), "kernels": Many(KERNEL)})
+ANOMALY_TEST = Record(AnomalyTest, {"column": INTEGER, "is_plain": ARRAY, "threshold": NUMBER})
 NOVELTY = Record(
     NoveltyDetector,
     {
@@ -51,6 +55,7 @@ NOVELTY = Record(
         "threshold": NUMBER,
         "support": Nullable(ARRAY),
         "blanks": Nullable(PRIOR),
+        "anomaly": Nullable(ANOMALY_TEST),
     },
 )
 NAME_ONLY = Record(
@@ -63,6 +68,7 @@ NAME_ONLY = Record(
         "bias": NUMBER,
         "novelty": NOVELTY,
         "order": ARRAY,
+        "anomaly": Nullable(ANOMALY_TEST),
     },
 )
 EXIT = Record(
@@ -81,9 +87,18 @@ EXIT = Record(
 )
 MODEL = Record(
     Model,
-    {"head": HEAD, "logit_scale": NUMBER, "novelty": NOVELTY, "exits": Many(EXIT), "name_only": Nullable(NAME_ONLY)},
+    {
+        "head": HEAD,
+        "logit_scale": NUMBER,
+        "novelty": NOVELTY,
+        "exits": Many(EXIT),
+        "name_only": Nullable(NAME_ONLY),
+        "tags": BOOLEAN,
+    },
 )
 BACKGROUND = Record(Background, {"centroids": ARRAY, "spread": NUMBER, "full_prominence": NUMBER})
+BANK = Record(PatchBank, {"centroids": ARRAY})
+QUERIES = Record(Queries, {"names": Many(TEXT), "directions": ARRAY})
 PASS = Record(
     PassSpec,
     {
@@ -94,6 +109,8 @@ PASS = Record(
         "inner_layers": BOOLEAN,
         "background": Nullable(BACKGROUND),
         "close_up": BOOLEAN,
+        "bank": Nullable(BANK),
+        "queries": Nullable(QUERIES),
     },
 )
 WORDING = Record(Wording, {"templates": Many(TEXT), "sentences": OBJECT})
@@ -113,6 +130,10 @@ REPORT = Record(
         "saving": NUMBER,
     },
 )
+MEMORY = Record(
+    Memory,
+    {"paths": Many(TEXT, list), "pictures": Many(TEXT, list), "features": ARRAY, "times": ARRAY, "labels": ARRAY},
+)
 CLASSIFIER = Record(
     dict,
     {
@@ -124,5 +145,8 @@ CLASSIFIER = Record(
         "wording": WORDING,
         "examples": Many(Fixed(TEXT, INTEGER), list),
         "report": REPORT,
+        "memory": Nullable(MEMORY),
+        "plain": Nullable(TEXT),
+        "false_alarms": Nullable(NUMBER),
     },
 )

@@ -93,9 +93,23 @@ class NativeArchitecture:
     def logit_scale(self) -> float:
         return float(np.exp(Checkpoint(self._weights)["logit_scale"]))
 
+    @property
+    def pools_by_attention(self) -> bool:
+        return self._design.pool == "map"
+
+    @property
+    def _image_tensors(self) -> Checkpoint:
+        return Checkpoint(self._weights, "visual.trunk." if self._weights.has_text else "")
+
+    def patch_features(self, tokens: Any) -> Any:
+        """Where it pools by attention: the last stage's tokens, a graph value, each as a final feature."""
+        tensors = self._image_tensors
+        normed = layer_norm(tokens, tensors.under("norm"))
+        return Transformer(self._design.width).each_pooled_alone(normed, tensors.under("attn_pool"))
+
     def image_stages(self) -> Iterator[Any]:
         design, resize = self._design, self._weights.resize
-        tensors = Checkpoint(self._weights, "visual.trunk." if self._weights.has_text else "")
+        tensors = self._image_tensors
         layers, groups = Transformer(design.width), stage_groups(range(design.depth))
         count = design.extra_tokens + (resize.height // design.patch) * (resize.width // design.patch)
         for group in groups:

@@ -31,9 +31,17 @@ class Transformer:
         query = tensors["latent"] @ tensors["q.weight"].T + tensors["q.bias"]
         query = tokens.graph.constant(query.reshape(1, -1, 1, _HEAD_WIDTH))
         attended = self._attention(query, *self._heads(linear(tokens, tensors.under("kv")), 2))
+        return self._after_pooling(attended, tensors)[:, 0]
+
+    def each_pooled_alone(self, tokens: Any, tensors: Checkpoint) -> Any:
+        """What that head gives for each token if it attends to no other. Returns `(1, tokens, width)`."""
+        values = tokens @ tensors["kv.weight"][self.width :].T + tensors["kv.bias"][self.width :]
+        return self._after_pooling(values, tensors)
+
+    def _after_pooling(self, attended: Any, tensors: Checkpoint) -> Any:
         pooled = linear(attended, tensors.under("proj"))
         hidden = self._expand(layer_norm(pooled, tensors.under("norm")), tensors)
-        return (pooled + linear(hidden, tensors.under("mlp.fc2")))[:, 0]
+        return pooled + linear(hidden, tensors.under("mlp.fc2"))
 
     def mean_token(self, tokens: Any) -> Any:
         """A stage's features: the mean of its tokens, each layer-normed without weights. Returns `(1, width)`."""

@@ -1,0 +1,73 @@
+"""What the person who checked wrote, matched to the rows and their classes."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fewpix.auditing.labels import Answer, Labels, identity
+from fewpix.auditing.sheets import read_truths
+from fewpix.classifier.rows import Row
+from fewpix.datasets.classes import key, tidy
+from fewpix.datasets.tagged import NO_TAGS, split_tags
+from fewpix.errors import FewpixError
+from fewpix.files import StrPath
+
+Checked = StrPath | Mapping[str, Any] | Mapping[Row, Any]
+
+_NO_ANSWERS = {"", "?", "??", "???", "-", "#n/a", "n/a", "nan", "<na>", "unsure", "not sure"}
+_LEAST_LETTERS = 5  # in a name, for a near miss to be a slip rather than another word
+
+
+@dataclass(frozen=True)
+class Truths:
+    answers: dict[int, Answer]  # by the row's position
+    names: dict[str, str]  # of the rows' classes and then of any others, by key
+    skipped: int  # rows with no answer, not counting those after the last answer
+
+    @classmethod
+    def of(cls, checked: Checked, labels: Labels) -> "Truths":
+        pairs: Iterable[tuple[Row | str, Any]]
+        pairs = read_truths(checked) if isinstance(checked, str | os.PathLike) else checked.items()
+        names, answers, skipped, waiting = dict(labels.names), dict[int, Answer](), 0, 0
+        for given, truth in pairs:
+            row = given if isinstance(given, Row) else Row(os.fspath(given))
+            if (position := labels.positions.get(identity(row))) is None:
+                raise FewpixError(
+                    f"{row.path} was checked, but is not among the rows. Give the rows that were sampled."
+                )
+            text = "" if truth is None else str(truth)
+            if key(text) in _NO_ANSWERS - labels.names.keys():
+                waiting += 1
+                continue
+            written = [each for each in split_tags(text) if key(each) != NO_TAGS] if labels.are_tags else [text]
+            spelt = [_spelling(each, labels.names, row) for each in written]
+            if answers.setdefault(position, frozenset(map(key, spelt))) != frozenset(map(key, spelt)):
+                raise FewpixError(f"{row.path} was checked twice, with different answers. Remove one.")
+            names |= {key(name): tidy(name) for name in spelt if key(name) not in names}
+            skipped, waiting = skipped + waiting, 0
+        return cls(answers, names, skipped)
+
+
+def _spelling(written: str, names: Mapping[str, str], row: Row) -> str:
+    """The class that is meant. A spreadsheet drops the zero of `01`."""
+    if key(written) in names:
+        return written
+    numbers = [name for name in names if name.isdecimal() and written.isdecimal() and int(name) == int(written)]
+    if len(numbers) == 1:
+        return numbers[0]
+    if near := [name for each, name in names.items() if _is_slip(key(written), each)]:
+        raise FewpixError(
+            f"The truth for {row.path} is '{written}'. If that is '{near[0]}', correct it; "
+            f"if it is another class, write it as 'other {written}'."
+        )
+    return written
+
+
+def _is_slip(written: str, name: str) -> bool:
+    """One letter added or left out, or two swapped. One letter for another is how `type a` and `type b` differ."""
+    if min(len(written), len(name)) < _LEAST_LETTERS or any(map(str.isdecimal, written + name)):
+        return False
+    shorter, longer = sorted((written, name), key=len)
+    swaps = {name[:i] + name[i + 1] + name[i] + name[i + 2 :] for i in range(len(name) - 1)}
+    return written in swaps or shorter in {longer[:i] + longer[i + 1 :] for i in range(len(longer))}

@@ -1,0 +1,117 @@
+"""The plain class: good parts or empty frames, of which everything else is a local departure.
+
+Its examples' patches become a bank, and a photo of that class is unknown if some of its patches are far from it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewpix.arrays import Array
+from fewpix.classifier.choosing import evenly_spaced, typical_long_side
+from fewpix.classifier.examples import Examples
+from fewpix.datasets.labelled import Labelled
+from fewpix.encoders.anomaly import PatchBank, bank_tokens, measure
+from fewpix.encoders.backends import Output
+from fewpix.encoders.encoder import Encoder, open_encoder
+from fewpix.encoders.extractor import Extractor
+from fewpix.encoders.passes import SubjectPass, open_passes
+from fewpix.encoders.subject import DEPTHS, Background
+from fewpix.encoders.survey import k_means, survey_patches
+from fewpix.encoders.table import SUBJECT_ENCODER
+from fewpix.images.photo import Photo
+from fewpix.progress import track
+
+_SMALL, _LARGE = 224, 336  # pixels; more did no better
+_BANK_PHOTOS, _OTHER_PHOTOS = 32, 12
+_CANDIDATES = 4096  # patches, from which a bank is made
+_FOLDS = 8
+_LEAST_BESIDE_NAMES = 3  # examples, where the other classes have only names
+_MAJORITY = 2  # times as many examples as any other class
+_MOST_RARITY = 0.4  # above it the photos are of varied scenes, which whole frames tell apart better
+_MOST_FURTHER = 1.6  # than the plain class's own, the others' median patch may lie from the bank
+
+Grids = tuple[Array, ...]
+
+
+@dataclass(frozen=True)
+class PlainClass:
+    name: str
+    encoder: Encoder
+    patches: dict[Photo, Grids]  # of the examples in the bank
+    bank: PatchBank
+    background: Background
+
+    def added_to(self, extractor: Extractor | None) -> Extractor:
+        """With no other class to tell apart, there is no `extractor`, and the small encoder alone will do."""
+        locator = SubjectPass(self.encoder, background=self.background, bank=self.bank)
+        if extractor is None:
+            return Extractor((locator,))
+        first, *others = extractor.passes
+        if isinstance(first, SubjectPass) and first.encoder.identity == self.encoder.identity:
+            return Extractor(open_passes([replace(first.spec, bank=self.bank), *(each.spec for each in others)]))
+        return Extractor((locator, extractor.passes[-1]))
+
+    def cross_fitted(self, extractor: Extractor, examples: Examples, groups: Array) -> Examples:
+        """The examples in the bank, each scored as a new photo would be: by a bank without its group."""
+        rows = np.array([row for row, photo in enumerate(examples.labelled.photos) if photo in self.patches], int)
+        numbers = np.unique(groups[rows], return_inverse=True)[1]
+        folds = (numbers if numbers.any() else np.arange(len(rows))) % _FOLDS  # one burst can only be cut up
+        grids = [self.patches[examples.labelled.photos[row]] for row in rows.tolist()]
+        features, column = examples.features.copy(), extractor.layout.sections[0].scores
+        for fold in track(np.unique(folds).tolist() if folds.any() else [], "False alarms", int(folds.max()) + 1):
+            bank = _bank([each for each, other in zip(grids, folds, strict=True) if other != fold])
+            for position in np.flatnonzero(folds == fold).tolist():
+                features[rows[position], column] = measure(grids[position], bank).score
+        return replace(examples, features=features)
+
+
+def candidate(labelled: Labelled) -> int | None:
+    """The only class with examples, or the one with far more than any other."""
+    counts = np.bincount(np.array(labelled.labels, int), minlength=len(labelled.classes) + 1)
+    second, most = np.sort(counts)[-2:]
+    least = 2 if len(labelled.classes) == 1 else _LEAST_BESIDE_NAMES
+    return int(counts.argmax()) if most >= max(least, _MAJORITY * second) else None
+
+
+def find_plain_class(labelled: Labelled, extractor: Extractor | None) -> PlainClass | None:
+    """`None` unless a candidate's patches recur, and any other examples share most of them."""
+    if (label := candidate(labelled)) is None:
+        return None
+    own = [photo for photo, its in zip(labelled.photos, labelled.labels, strict=True) if its == label]
+    others = [photo for photo, its in zip(labelled.photos, labelled.labels, strict=True) if its != label]
+    size = _SMALL if typical_long_side(own) <= _SMALL else _LARGE
+    if extractor and isinstance(first := extractor.passes[0], SubjectPass):
+        size = max(size, first.encoder.weights.resize.width)
+    encoder = open_encoder(SUBJECT_ENCODER, size=size)
+    patches = _patches(encoder, own, _BANK_PHOTOS)
+    grids = list(patches.values())
+    if len(grids) < 2 or (found := survey_patches(grids, np.arange(len(grids)))).rarity > _MOST_RARITY:
+        return None
+    if departures := list(_patches(encoder, others, _OTHER_PHOTOS).values()):
+        bank = _bank(grids[::2])
+        usual, theirs = (
+            np.median([measure(each, bank).distances for each in some]) for some in (grids[1::2], departures)
+        )
+        if theirs > _MOST_FURTHER * usual:
+            return None
+    return PlainClass(labelled.classes[label], encoder, patches, _bank(grids), found.background)
+
+
+def _patches(encoder: Encoder, photos: list[Photo], count: int) -> dict[Photo, Grids]:
+    """Of up to `count` of the photos, evenly spaced; the readable ones, without copies."""
+    some = evenly_spaced(photos, count)
+    found: dict[bytes, tuple[Photo, Grids]] = {}
+    for photo, output in zip(some, track(encoder.with_patches(some, DEPTHS), "Patches", len(some)), strict=True):
+        if isinstance(output, Output) and np.isfinite(output.features).all():
+            found.setdefault(output.features.tobytes(), (photo, output.patches))
+    return dict(found.values())
+
+
+def _bank(photos: list[Grids]) -> PatchBank:
+    rng, drawn = np.random.default_rng(0), []
+    for grids in photos:
+        layers = [grid.reshape(-1, grid.shape[-1]) for grid in grids]
+        chosen = rng.permutation(len(layers[0]))[: _CANDIDATES // len(photos)]
+        drawn.append(bank_tokens([layer[chosen] for layer in layers]))
+    return PatchBank(k_means(np.concatenate(drawn), rng).astype(np.float16))

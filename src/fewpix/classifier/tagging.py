@@ -1,0 +1,111 @@
+"""Fitting a classifier that gives a photo any number of tags."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fewpix.arrays import Array, unit
+from fewpix.checks.strangers import only_blanks
+from fewpix.classifier.blanks import blank_features
+from fewpix.classifier.choosing import Chooser
+from fewpix.classifier.classifier import Classifier
+from fewpix.classifier.examples import Examples
+from fewpix.classifier.memory import Memory
+from fewpix.classifier.naming import Wording
+from fewpix.classifier.queries import usable_names, with_queries
+from fewpix.classifier.recall import Recalled, recall_examples
+from fewpix.classifier.report import Report
+from fewpix.classifier.tasks import FitOptions
+from fewpix.datasets.labelled import Labelled
+from fewpix.datasets.tagged import HAS, UNSTATED, Tagged
+from fewpix.encoders import patch_names
+from fewpix.encoders.extractor import Extractor
+from fewpix.encoders.passes import TagPass
+from fewpix.errors import FewpixError
+from fewpix.heads.model import Model
+from fewpix.images.photo import Photo
+from fewpix.methods import tags
+from fewpix.methods.independence import find_groups
+from fewpix.progress import track
+
+
+def _check_tags(extractor: Extractor, tagged: Tagged, wording: Wording, recalled: Sequence[Recalled]) -> Array:
+    """Which tags can go by their names. One that cannot, and has no examples, is refused."""
+    named = usable_names(extractor, tagged.classes, wording)
+    shown = (tagged.truth == HAS).any(0)
+    for each in recalled:
+        shown[: len(each.label)] |= each.label == HAS
+    if lacking := [name for name, usable in zip(tagged.classes, named | shown, strict=True) if not usable]:
+        if patch_names.supports(extractor.main.weights):
+            raise FewpixError(f"The tag '{lacking[0]}' says nothing. Add examples, or '{lacking[0]}: a sentence'.")
+        raise FewpixError(f"With this encoder every tag needs examples, and '{lacking[0]}' has none. Add some.")
+    return named
+
+
+def fit_tags(
+    extractor: Extractor, tagged: Tagged, options: FitOptions, sample: list[Photo] | None, base: Classifier | None
+) -> Classifier:
+    """With a `sample` of the unlabelled photos, even an empty one, a shared background may be learned."""
+    recalled = recall_examples(base) if base else []
+    named = _check_tags(extractor, tagged, options.wording, recalled)
+    if sample is not None and tagged.photos:
+        labelled = Labelled(tagged.classes, tagged.photos, tagged.truth.argmax(1).tolist())
+        extractor = Chooser(extractor.passes[0], labelled, sample, options).with_subject() or extractor
+    if named.any():
+        extractor = with_queries(extractor, tagged.classes, options.wording)
+    examples, truth = _encode(extractor, tagged, [_widened(each, extractor, len(named)) for each in recalled])
+    if (lost := ~named & ~(truth == HAS).any(0)).any():
+        raise FewpixError(f"No readable example of '{tagged.classes[int(lost.argmax())]}'. Add a photo.")
+
+    layout, features = extractor.layout, examples.features
+    groups = find_groups(layout, features, np.zeros(len(truth), int), 1, None, None)
+    head = tags.fit(layout, named, features, truth, groups)
+    detector = only_blanks(layout, features, blank_features(extractor.main), len(named))
+    return Classifier(
+        model=Model(head, 1.0, detector, tags=True),
+        classes=tagged.classes,
+        passes=extractor.specs,
+        method=options.method.name,
+        wording=options.wording,
+        report=Report(
+            counts=(truth == HAS).sum(0).tolist(),
+            advice="To measure it, tag some other photos and run fewpix eval.",
+            unreadable=examples.unreadable,
+        ),
+        memory=Memory.of(examples, truth) if len(truth) else None,
+    )
+
+
+def _widened(old: Recalled, extractor: Extractor, count: int) -> Recalled:
+    """An example from before some tags were added. Only its whole frame can still be compared with their names."""
+    assert old.features is not None
+    before, label = len(old.label), np.append(old.label, np.full(count - len(old.label), UNSTATED, np.int8))
+    tagger, section = (
+        next((each for each in extractor.passes if isinstance(each, TagPass)), None),
+        extractor.layout.main,
+    )
+    if tagger is None:
+        return replace(old, label=label)
+    start, stop = section.scores.start, section.scores.stop - (extractor.layout.width - len(old.features))
+    frame = unit(old.features[section.final]) @ tagger.queries.directions.T
+    patches = np.append(old.features[start:stop][:before], frame[min(before, stop - start) :])
+    features = np.concatenate([old.features[:start], patches, frame, old.features[stop:]], dtype=np.float16)
+    return replace(old, features=features, label=label)
+
+
+def _encode(extractor: Extractor, tagged: Tagged, recalled: list[Recalled]) -> tuple[Examples, Array]:
+    """Each picture once, with all that is stated of it. What the new examples state overrules the recalled ones."""
+    encoded = list(track(extractor.stream(tagged.photos), "Examples", len(tagged.photos)))
+    stated: dict[bytes, Array] = {}
+    for item, row in zip(encoded, tagged.truth, strict=True):
+        stated[item.key] = np.maximum(stated.get(item.key, row), row)
+    for old in recalled:
+        new = stated.get(old.key, old.label)
+        stated[old.key] = np.where(new == UNSTATED, old.label, new)
+    every = [*recalled, *encoded]
+    if every and all(item.error for item in every):
+        raise every[0].photo.unreadable(every[0].error)
+    examples = Examples.of(extractor, Labelled(["any tag"], [item.photo for item in every], [0] * len(every)), every)
+    truth = np.array([stated[picture] for picture in examples.pictures], np.int8).reshape(-1, len(tagged.classes))
+    return examples, truth
