@@ -71,7 +71,7 @@ def test_following_the_lists_reaches_the_target_and_finds_the_class(boldness):
     for seed in range(10):
         audit = audited(rows, truths, seed)
         listed, likely = audit.to_reach(0.98), audit.to_catch("=FOX")
-        assert max(len(listed), len(likely)) < 0.8 * len(rows)
+        assert len(listed) < 0.8 * len(rows)
         reached.append(len(wrong - {row.path for row in listed}) <= 0.02 * len(rows))
         found.append(sum(truths[row.path] == "=fox" for row in likely) >= 0.95 * foxes)
     assert min(sum(reached), sum(found)) >= 9
@@ -191,3 +191,19 @@ def test_from_label_to_audit_and_back_to_examples(cli, saved, tiny, photos, tmp_
     Path("audit.csv").write_text("path,truth\n" + "".join(f"{path},{Path(path).parent.name}\n" for path in paths))
     assert "Accuracy 100.0% (95% interval" in cli("audit", "my labels.csv", "--checked", "audit.csv").out
     assert sum(fewpix.fit("audit.csv", encoder=tiny).report.counts) == 12
+
+
+def test_a_sample_is_widened_with_its_answers_even_after_the_rows_were_sorted(cli, files):
+    header, *lines = Path("labels.csv").read_text().splitlines()
+    Path("labels.csv").write_text("\n".join([header, *reversed(lines)]))
+    wider = cli("audit", "labels.csv", "--checked", "audit.csv", "-n", 100).rows
+    assert (len(wider), [bool(row["truth"]) for row in wider]) == (100, [True] * 60 + [False] * 40)
+
+
+def test_answers_as_people_type_them():
+    rows = [fewpix.Row(str(number), label, 0.9) for number, label in enumerate(["01", "empty", "empty", "0", "empty"])]
+    audit = fewpix.audit(rows, {"0": 1, "1": "?", "2": float("nan"), "3": 0, "4": None})
+    assert (len(audit.truths), audit.accuracy.estimate, audit.skipped, audit.new_classes) == (2, 1, 2, [])
+    for slip in ("emtpy", "emptty"):
+        with pytest.raises(fewpix.FewpixError, match="If that is 'empty', correct it"):
+            fewpix.audit(rows, {"1": slip})

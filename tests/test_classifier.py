@@ -167,8 +167,8 @@ def test_names_that_say_nothing_need_examples(tiny, examples, names):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"classes": ["cat"]}, "needs 2 to 10,000 classes"),
-        ({"classes": [f"kind {i}" for i in range(10_001)]}, "needs 2 to 10,000 classes"),
+        ({"classes": []}, "needs 1 to 10,000 classes"),
+        ({"classes": [f"kind {i}" for i in range(10_001)]}, "needs 1 to 10,000 classes"),
         ({"examples": Labelled(["a", "b"], [Photo("")] * 200_001, [0] * 200_001)}, "limit is 200,000 examples"),
         ({"classes": "cat,dog", "method": "magic"}, "Use one of auto, zero-shot"),
         ({"classes": "cat,dog", "method": "idea"}, "needs --descriptions"),

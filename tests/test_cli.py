@@ -72,7 +72,7 @@ def test_mistakes_in_a_command_get_one_line(cli, saved, photos, tmp_path):
         (("predict", photos, photos), "is not a file"),
         (("export", saved, "-o", saved), "also an input"),
         (("label", photos), "--classes cat,dog"),
-        (("fit", photos / "red", "-o", tmp_path / "a"), "has no class folders"),
+        (("fit", photos / "red/100.png", "-o", tmp_path / "a"), "is not UTF-8 text"),
         (("predict", saved, photos, "--sort-into", photos / "sorted"), "is inside"),
     ]:
         outcome = cli(*arguments, code=1)

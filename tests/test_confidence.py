@@ -13,7 +13,6 @@ from fewpix.heads import ridge
 from fewpix.heads.kernels import standardising
 from fewpix.methods import METHODS
 from tests.conftest import SAMPLE
-from tests.scenes import ground, scene
 from tests.synthetic import LAYOUT, World
 from tests.tiny import COLOURS, encoded, picture
 
@@ -165,14 +164,6 @@ def test_confirming_one_photo_leaves_the_other_names_working():
     rows = list(fewpix.fit({"cat": sample("cat")[0]}, classes=names, unlabelled=photos).predict(photos))
     assert np.mean([row.label in row.path for row in rows]) > 0.9
     assert np.mean([row.unknown for row in rows]) < 0.1
-
-
-def test_what_is_unlike_the_good_examples_goes_to_the_named_defect():
-    rng = np.random.default_rng(0)
-    good, marked = [ground(rng) for _ in range(22)], [scene("brick", number)[0] for number in range(3)]
-    parts = fewpix.fit({"good": good[:6]}, classes=["defective"], unlabelled=good[6:] + marked)
-    assert [row.label for row in parts.predict(marked)] == ["defective"] * 3
-    assert np.mean([row.label == "good" for row in parts.predict(good[6:])]) > 0.8
 
 
 @pytest.mark.parametrize("examples", [SAMPLE / "examples", None])

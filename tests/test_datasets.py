@@ -202,3 +202,15 @@ def test_bongard_files_official_and_cleaned(tmp_path):
     scaled, moved = (locate(record, "root", True) for record in first.positives)
     assert (scaled.path, scaled.box) == ("root/openimages/a.jpg", Box(1, 3, 17, 33))
     assert (moved.path, moved.box) == ("root/pic/image/train/b.jpg", Box(1, 2, 11, 21))
+
+
+def test_a_persons_truth_outranks_our_label_and_a_box_is_cut_out(tmp_path):
+    lines = [
+        "path,label,truth,left,top,right,bottom",
+        "a.jpg,cat,dog,0.5,0,1,1",
+        "a.jpg,cat,,0,0,1,1",
+        "b.jpg,cat,cat,0,0,40,9",
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    found = [(photo.box.edges, photo.box.frame, name) for photo, name in read_labelled(tmp_path / "a.csv").pairs()]
+    assert found == [((0.5, 0, 1, 1), (1, 1), "dog"), ((0, 0, 40, 9), None, "cat")]

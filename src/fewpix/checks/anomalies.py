@@ -9,6 +9,7 @@ from fewpix.methods.task import Task
 _EXAMPLES_IN_TAIL = 3
 _BLEMISH_SCORE, _BLEMISH_DEVIATIONS = -0.25, 2.2  # where one good photo in twenty usually lies
 _ANOMALY_SPREADS = (0.1, 0.35)
+_LEAD = 40.0
 _USUAL_WEIGHT = 10  # in examples
 
 
@@ -19,7 +20,9 @@ def fit_anomaly_test(task: Task) -> AnomalyTest | None:
     column, own = task.layout.sections[0].scores.start, task.labels == task.plain
     scores = task.features[own, column].astype(np.float64)
     threshold = _anomaly_bound(scores, task.allowed_false_alarms, int(task.group_counts[task.plain]))
-    return AnomalyTest(column, one_hot(np.array(task.plain), task.classes), threshold)
+    # A few examples of defects must not cost the plain class the photos in which nothing stands out. Many may.
+    lead = _LEAD / max(np.count_nonzero(~own), 2)
+    return AnomalyTest(column, one_hot(np.array(task.plain), task.classes), threshold, lead)
 
 
 def _anomaly_bound(scores: Array, share: float, count: int) -> float:

@@ -29,7 +29,8 @@ _FOLDS = 8
 _LEAST_BESIDE_NAMES = 3  # examples, where the other classes have only names
 _MAJORITY = 2  # times as many examples as any other class
 _MOST_RARITY = 0.4  # above it the photos are of varied scenes, which whole frames tell apart better
-_MOST_FURTHER = 1.6  # than the plain class's own, the others' median patch may lie from the bank
+_LEAST_CONTRAST = 2.1  # times as far from the bank as their median patch, the other examples' worst must lie
+_ENOUGH_FOR_FINER = 8  # examples of each other class, from which telling them apart is worth a larger size
 
 Grids = tuple[Array, ...]
 
@@ -50,7 +51,7 @@ class PlainClass:
         first, *others = extractor.passes
         if isinstance(first, SubjectPass) and first.encoder.identity == self.encoder.identity:
             return Extractor(open_passes([replace(first.spec, bank=self.bank), *(each.spec for each in others)]))
-        return Extractor((locator, extractor.passes[-1]))
+        return Extractor((locator, next(each for each in extractor.passes if each.encoder is extractor.main)))
 
     def cross_fitted(self, extractor: Extractor, examples: Examples, groups: Array) -> Examples:
         """The examples in the bank, each scored as a new photo would be: by a bank without its group."""
@@ -75,27 +76,29 @@ def candidate(labelled: Labelled) -> int | None:
 
 
 def find_plain_class(labelled: Labelled, extractor: Extractor | None) -> PlainClass | None:
-    """`None` unless a candidate's patches recur, and any other examples share most of them."""
+    """`None` unless a candidate's patches recur, and any other examples differ from them only in places."""
     if (label := candidate(labelled)) is None:
         return None
     own = [photo for photo, its in zip(labelled.photos, labelled.labels, strict=True) if its == label]
     others = [photo for photo, its in zip(labelled.photos, labelled.labels, strict=True) if its != label]
+    locator = extractor.passes[0] if extractor and isinstance(extractor.passes[0], SubjectPass) else None
+    if not locator and len(own) < _MAJORITY * len(others):
+        return None
     size = _SMALL if typical_long_side(own) <= _SMALL else _LARGE
-    if extractor and isinstance(first := extractor.passes[0], SubjectPass):
-        size = max(size, first.encoder.weights.resize.width)
+    if locator and len(others) >= _ENOUGH_FOR_FINER * (len(labelled.classes) - 1):
+        size = max(size, locator.encoder.weights.resize.width)
     encoder = open_encoder(SUBJECT_ENCODER, size=size)
     patches = _patches(encoder, own, _BANK_PHOTOS)
     grids = list(patches.values())
     if len(grids) < 2 or (found := survey_patches(grids, np.arange(len(grids)))).rarity > _MOST_RARITY:
         return None
-    if departures := list(_patches(encoder, others, _OTHER_PHOTOS).values()):
-        bank = _bank(grids[::2])
-        usual, theirs = (
-            np.median([measure(each, bank).distances for each in some]) for some in (grids[1::2], departures)
-        )
-        if theirs > _MOST_FURTHER * usual:
+    bank = _bank(grids)
+    if others and not locator:
+        anomalies = [measure(each, bank) for each in _patches(encoder, others, _OTHER_PHOTOS).values()]
+        contrasts = [np.exp(each.score[0]) / np.median(each.distances) for each in anomalies]
+        if not contrasts or np.median(contrasts) < _LEAST_CONTRAST:
             return None
-    return PlainClass(labelled.classes[label], encoder, patches, _bank(grids), found.background)
+    return PlainClass(labelled.classes[label], encoder, patches, bank, found.background)
 
 
 def _patches(encoder: Encoder, photos: list[Photo], count: int) -> dict[Photo, Grids]:

@@ -16,6 +16,7 @@ from fewpix.encoders.subject import DEPTHS, crop_edges, find_subject, patch_toke
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath, check_writable, write_bytes
 from fewpix.graph import Graph, integers
+from fewpix.heads.model import TAG_CUT
 
 
 def export(classifier: Classifier, path: StrPath) -> None:
@@ -37,7 +38,8 @@ def export(classifier: Classifier, path: StrPath) -> None:
         "unknown": familiarity[0] < 0,
     }
     model = graph.finish(outputs, shapes={"probabilities": [len(classifier.classes)], "familiarity": [], "unknown": []})
-    onnx.helper.set_model_props(model, {"classes": json.dumps(classifier.classes)})
+    cut = {"tag_cut": json.dumps(TAG_CUT)} if classifier.model.tags else {}
+    onnx.helper.set_model_props(model, {"classes": json.dumps(classifier.classes), **cut})
     try:
         content = model.SerializeToString()
     except Exception as error:

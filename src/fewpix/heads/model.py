@@ -15,7 +15,6 @@ from fewpix.trees import fingerprint, map_arrays
 
 TAG_CUT = 0.4  # the probability from which a photo gets a tag. F1 is best under a half, where probabilities are right.
 
-_PLAIN_LEAD = 20.0  # logits for each unit of familiarity
 _CHUNK = 256
 
 
@@ -46,8 +45,7 @@ class Model:
         similarities = self.head.similarities(features)
         scores = self.head.formula(features, similarities)
         if (anomaly := self.novelty.anomaly) is not None:
-            # A few examples of defects must not cost the plain class the photos in which nothing stands out.
-            lead = _PLAIN_LEAD * anomaly.familiarity(features).clip(min=0) / self.logit_scale
+            lead = anomaly.lead * anomaly.familiarity(features).clip(min=0) / self.logit_scale
             scores = scores + lead * anomaly.is_plain
         answer = self.logit_scale * scores, self.novelty.familiarity(features, scores, similarities)
         return self.name_only.extend(features, *answer) if self.name_only else answer

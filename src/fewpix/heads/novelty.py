@@ -25,6 +25,7 @@ class AnomalyTest:
     column: int  # of the features
     is_plain: Array  # (classes,): one for that class, and zero for the others
     threshold: float
+    lead: float  # logits that the plain class gains for each unit of familiarity
 
     def familiarity(self, features: Array) -> Array:
         """`(photos, 1)`."""

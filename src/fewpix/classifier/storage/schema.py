@@ -44,7 +44,7 @@ PRIOR = Record(
     },
 )
 HEAD = Record(Head, {"width": INTEGER, "prior": Nullable(PRIOR), "kernels": Many(KERNEL)})
-ANOMALY_TEST = Record(AnomalyTest, {"column": INTEGER, "is_plain": ARRAY, "threshold": NUMBER})
+ANOMALY_TEST = Record(AnomalyTest, {"column": INTEGER, "is_plain": ARRAY, "threshold": NUMBER, "lead": NUMBER})
 NOVELTY = Record(
     NoveltyDetector,
     {
