@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from fewpix.classifier.tag_evaluation import TagEvaluation
     from fewpix.errors import FewpixError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Audit",
     "Classifier",
