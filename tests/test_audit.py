@@ -204,6 +204,7 @@ def test_answers_as_people_type_them():
     rows = [fewpix.Row(str(number), label, 0.9) for number, label in enumerate(["01", "empty", "empty", "0", "empty"])]
     audit = fewpix.audit(rows, {"0": 1, "1": "?", "2": float("nan"), "3": 0, "4": None})
     assert (len(audit.truths), audit.accuracy.estimate, audit.skipped, audit.new_classes) == (2, 1, 2, [])
+    assert fewpix.audit(rows, {"1": "Empty."}).new_classes == []
     for slip in ("emtpy", "emptty"):
         with pytest.raises(fewpix.FewpixError, match="If that is 'empty', correct it"):
             fewpix.audit(rows, {"1": slip})

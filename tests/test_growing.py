@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fewpix
-from fewpix.classifier.recall import recall_examples, recall_folder
+from fewpix.classifier.recall import recall_examples, recall_folder, recalled_by_path
 from fewpix.sklearn import FewpixClassifier
 from tests.conftest import ROOT, SAMPLE
 from tests.serving import serving
@@ -38,6 +38,8 @@ def test_a_picture_given_again_counts_once_and_keeps_its_new_class(old):
     files = {"red": encoded(picture("red", 0)), "green": encoded(picture("red", 1))}
     assert again.classes == ["green", "red"]
     assert fewpix.fit(files, base=old).report.counts == [9, 7]
+    assert len(fewpix.fit({"red": b"junk"}, base=old).report.unreadable) == 1
+    assert len(recalled_by_path(fewpix.fit({"Red": picture("red", 51)}, base=again))) == 19
 
 
 def test_what_was_learned_from_a_folder_is_kept(tiny, examples, photos):
@@ -60,6 +62,7 @@ def test_a_format_1_file_grows():
     new = next(path for path in sorted((SAMPLE / "examples").iterdir()) if path.name not in stored.classes)
     grown = fewpix.fit(new, base=stored)
     assert (grown.classes, grown.report.counts) == ([*stored.classes, new.name], [2, 2, 4])
+    assert fewpix.fit({"cat": SAMPLE / "examples/gravel/gravel1.jpg"}, base=stored).report.counts == [3, 1]
     photos = [SAMPLE / f"photos/{name}5.jpg" for name in grown.classes]
     assert [row.label for row in grown.predict(photos)] == grown.classes
 

@@ -61,6 +61,19 @@ def test_a_few_bad_examples_name_their_kind_and_the_other_kind_is_still_caught(p
     assert sum(row.label == "good" and not row.unknown for row in both.predict(line / "test/good")) >= 7
 
 
+def test_more_good_examples_in_a_new_light_join_the_bank(parts, line):
+    def dim(photo):
+        return photo.convert("L").point(lambda level: level // 3).transpose(Image.Transpose.ROTATE_90)
+
+    rng = np.random.default_rng(1)
+    *examples, new = (dim(ground(rng)) for _ in range(5))
+    grown = fewpix.fit({"good": examples}, base=parts)
+    assert grown.model.novelty.anomaly.threshold < parts.model.novelty.anomaly.threshold + 0.3
+    assert [row.unknown for row in grown.predict([new, line / "test/brick"])] == [False, True, True, True]
+    with pytest.raises(fewpix.FewpixError, match="Is 'more_good' more of 'good'"):
+        fewpix.fit({"more_good": examples}, base=parts)
+
+
 def test_what_is_unlike_the_good_examples_goes_to_a_named_defect(line):
     named = fewpix.fit(line / "good", classes=["defective"])
     assert [row.label for row in named.predict(line / "test/brick")] == ["defective"] * 3

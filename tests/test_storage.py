@@ -37,6 +37,16 @@ def test_a_format_2_file_gives_the_same_labels():
     assert min(row.confidence for row in rows) > 0.9
 
 
+@pytest.mark.parametrize("name", ["format3", "format3-names", "format3-good", "format3-tags"])
+def test_format_3_files_give_the_same_rows_and_grow(name):
+    stored, expected = fewpix.load(STORED / f"{name}.fewpix"), json.loads((STORED / "format3.json").read_text())[name]
+    for photo, (label, confidence, familiarity) in expected.items():
+        (row,) = stored.predict(SAMPLE / "photos" / photo)
+        assert (row.label, row.confidence) == (label, pytest.approx(confidence, abs=0.08))
+        assert row.familiarity == pytest.approx(familiarity, abs=0.2)
+    assert fewpix.fit(base=stored).report.counts == stored.report.counts
+
+
 @pytest.mark.parametrize("kind", ["exits", "names", "lamp", "adapter", "one-stage"])
 def test_every_part_of_format_1_gives_its_old_answers_also_when_saved_again(kind, tmp_path):
     answers = np.load(STORED / "format1-answers.npz")

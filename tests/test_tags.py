@@ -26,6 +26,7 @@ SHEETS = {
     "semicolons": 'File;Tags\r\na.jpg;"cat;red fox"\r\nb.jpg;red fox\r\nc.jpg;\r\n',
     "repeated rows": "path,label\na.jpg,cat\nb.jpg,red fox\na.jpg,red fox\nc.jpg,\n",
     "one-hot": "filename, cat, red fox,site\na.jpg, 1, 1,north\nb.jpg, 0, 1,north\nc.jpg, 0, 0,south\n",
+    "numbers": "path;cat;red fox\na.jpg;1,0;1.00E+00\nb.jpg;0,0;1\nc.jpg;0;0\n",
     "ticks": "path,cat,red fox\na.jpg,x,X\nb.jpg,,x\nc.jpg,,\n",
 }
 
@@ -157,6 +158,18 @@ def test_the_estimator_learns_tags_from_examples_alone(tiny):
     fitted = FewpixClassifier(encoder=tiny).fit([stripes(colours, n) for n, colours in enumerate(sets * 5)], y)
     assert fitted.classifier_.classes == list(COLOURS)
     assert (fitted.predict([stripes(colours, 99) for colours in sets]) == y[:8].to_numpy()).mean() > 0.9
+
+
+def test_a_sheet_corrects_a_grown_classifiers_tags(tiny, examples):
+    red, blue = sorted(examples.glob("red/*")), sorted(examples.glob("blue/*"))
+    old = fewpix.fit(
+        pandas.DataFrame({"path": red + blue, "label": ["red"] * 8 + ["blue"] * 8}), tags=True, encoder=tiny
+    )
+    assert fewpix.fit(pandas.DataFrame({"path": red[:2], "label": ["blue", ""]}), base=old).report.counts == [9, 6]
+    with pytest.raises(fewpix.FewpixError, match="Add photos without it"):
+        fewpix.fit({"red": red}, tags=True, encoder=tiny)
+    with pytest.raises(fewpix.FewpixError, match=r"line 4: '\?' under 'red'"):
+        fewpix.fit(pandas.DataFrame({"path": red[:3], "red": ["x", "x", "?"]}), tags=True, encoder=tiny)
 
 
 def test_tags_grow_by_a_name_when_the_old_photos_are_gone(folder):

@@ -46,25 +46,30 @@ class FewpixClassifier(ClassifierMixin, BaseEstimator):
             raise FewpixError(f"There are {len(photos):,} photos and {len(target):,} targets. Give one for each.")
         tags = target.ndim == 2 and target.shape[1] > 1
         examples = self._tagged(photos, target, y) if tags else self._labelled(photos, target.ravel())
-        if len(examples.classes) < len(self.classes_):
+        if len(examples.classes) < len(self._learned):
             raise FewpixError("Some labels differ only in letter case or spacing. Spell each class one way.")
         self.classifier_ = fit(examples, tags=tags, **self.get_params())
         return self
 
     def _labelled(self, photos: list[Photo], labels: Array) -> Labelled:
         self.classes_ = np.unique(labels)
+        self._learned = np.arange(len(self.classes_))
         return Labelled.of(zip(photos, map(str, labels), strict=True), map(str, self.classes_))
 
     def _tagged(self, photos: list[Photo], truth: Array, y: Any) -> Tagged:
         if not np.isin(truth, (0, 1)).all():
             raise FewpixError("A 2-D target must hold only zeros and ones, with a column for each tag.")
         self.classes_ = np.arange(truth.shape[1])
-        names = Tagged.of([], map(str, getattr(y, "columns", self.classes_)), LACKS)
-        return replace(names, photos=photos, truth=truth.astype(np.int8))
+        self._learned = np.flatnonzero(truth.any(0))  # a fold may have no example of a rare tag
+        names = Tagged.of([], map(str, np.asarray(getattr(y, "columns", self.classes_))[self._learned]), LACKS)
+        return replace(names, photos=photos, truth=truth[:, self._learned].astype(np.int8))
 
     def predict_proba(self, X: Sources) -> Array:
         check_is_fitted(self)
-        return self.classifier_.probabilities(X)
+        found = self.classifier_.probabilities(X)
+        probabilities = np.zeros((len(found), len(self.classes_)))
+        probabilities[:, self._learned] = found
+        return probabilities
 
     def predict(self, X: Sources) -> Array:
         probabilities = self.predict_proba(X)

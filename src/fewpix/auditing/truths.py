@@ -1,6 +1,7 @@
 """What the person who checked wrote, matched to the rows and their classes."""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -50,18 +51,23 @@ class Truths:
 
 
 def _spelling(written: str, names: Mapping[str, str], row: Row) -> str:
-    """The class that is meant. A spreadsheet drops the zero of `01`."""
+    """The class that is meant."""
     if key(written) in names:
         return written
-    numbers = [name for name in names if name.isdecimal() and written.isdecimal() and int(name) == int(written)]
-    if len(numbers) == 1:
-        return numbers[0]
+    if len(alike := [name for name in names if _bare(name) == _bare(written)]) == 1:
+        return alike[0]
     if near := [name for each, name in names.items() if _is_slip(key(written), each)]:
         raise FewpixError(
             f"The truth for {row.path} is '{written}'. If that is '{near[0]}', correct it; "
             f"if it is another class, write it as 'other {written}'."
         )
     return written
+
+
+def _bare(name: str) -> str:
+    """Without a full stop at its end, wide letters, or the zero of `01`, which a spreadsheet drops."""
+    text = key(unicodedata.normalize("NFKC", name)).rstrip(".")
+    return str(int(text)) if text.isdecimal() else text
 
 
 def _is_slip(written: str, name: str) -> bool:

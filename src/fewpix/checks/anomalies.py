@@ -19,9 +19,11 @@ def fit_anomaly_test(task: Task) -> AnomalyTest | None:
         return None
     column, own = task.layout.sections[0].scores.start, task.labels == task.plain
     scores = task.features[own, column].astype(np.float64)
-    threshold = _anomaly_bound(scores, task.allowed_false_alarms, int(task.group_counts[task.plain]))
+    threshold = task.anomaly_threshold
+    if threshold is None:
+        threshold = _anomaly_bound(scores, task.allowed_false_alarms, int(task.group_counts[task.plain]))
     # A few examples of defects must not cost the plain class the photos in which nothing stands out. Many may.
-    lead = _LEAD / max(np.count_nonzero(~own), 2)
+    lead = _LEAD / max(int((~own).sum()), 2)
     return AnomalyTest(column, one_hot(np.array(task.plain), task.classes), threshold, lead)
 
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from fewpix.classifier.choosing import Chooser
 from fewpix.classifier.classifier import Classifier, load
-from fewpix.classifier.examples import Examples, encode_examples, encode_unlabelled, sample_size
+from fewpix.classifier.examples import encode_examples, encode_unlabelled, sample_size
 from fewpix.classifier.gathering import gather, gather_tags
+from fewpix.classifier.growing import check_new_classes, with_recalled
 from fewpix.classifier.learning import fit_classifier
 from fewpix.classifier.naming import TEMPLATES, Wording
-from fewpix.classifier.plain import PlainClass, find_plain_class
+from fewpix.classifier.plain import PlainClass, find_plain_class, widen_plain_class
 from fewpix.classifier.precision import with_int8_where_faithful
 from fewpix.classifier.queries import needs_queries, with_queries
 from fewpix.classifier.recall import Recalled, recall_examples, recall_folder
@@ -29,7 +30,6 @@ from fewpix.images.find import Finder, Sources
 from fewpix.images.photo import Photo
 from fewpix.methods import Method, find_method
 from fewpix.methods.task import Rows
-from fewpix.progress import track
 
 
 def fit(
@@ -107,9 +107,11 @@ def fit(
     extras: dict[str, Any] = {}
     plain = None
     if old and recalled:
-        extractor = old.extractor
+        check_new_classes(old, labelled)
+        plain = widen_plain_class(labelled, old.extractor, old.plain)
+        extractor = plain.added_to(old.extractor) if plain else old.extractor
         options = replace(options, plain=old.plain, false_alarms=false_alarms or old.false_alarms)
-        found = _with_recalled(extractor, labelled, recalled)
+        found = with_recalled(extractor, labelled, old, recalled)
     else:
         extractor, plain, extras["text"] = _choose_extractor(encoder, old, labelled, sample, options)
         found = encode_examples(extractor, labelled)
@@ -190,14 +192,3 @@ def _choose_extractor(
     if options.method.takes_any_job and needs_queries(extractor, labelled.classes, labelled.labels, options.wording):
         extractor = with_queries(extractor, labelled.classes, options.wording)
     return extractor, plain, text
-
-
-def _with_recalled(extractor: Extractor, labelled: Labelled, recalled: list[Recalled]) -> Examples:
-    """The old examples, then the new. A picture that is given again keeps only its new class."""
-    new = list(track(extractor.stream(labelled.photos), "Examples", len(labelled.photos)))
-    again = {item.key for item in new} - {b""}
-    same = {(item.key, label) for item, label in zip(new, labelled.labels, strict=True)}
-    kept = [old for old in recalled if old.key not in again or (old.key, old.label) in same]
-    photos, labels = [old.photo for old in kept] + labelled.photos, [int(old.label) for old in kept] + labelled.labels
-    found = Examples.of(extractor, Labelled(labelled.classes, photos, labels), [*kept, *new])
-    return replace(found, duplicates=Examples.of(extractor, labelled, new).duplicates)

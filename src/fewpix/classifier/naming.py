@@ -47,7 +47,7 @@ def check_names(encoder: Encoder, classes: Sequence[str], text: Array, on_name_a
     if on_name_alone.any() and not encoder.weights.has_text:
         raise FewpixError(
             f"{encoder.weights.name} reads no text, and '{classes[int(on_name_alone.argmax())]}' has only its name. "
-            "Add examples, or leave out --encoder."
+            "Add examples of it, or fit afresh with an encoder that reads text."
         )
     readings = Counter(row.tobytes() for row in text)
     for name, row, alone in zip(classes, text, on_name_alone, strict=True):

@@ -25,6 +25,7 @@ from fewpix.progress import track
 _SMALL, _LARGE = 224, 336  # pixels; more did no better
 _BANK_PHOTOS, _OTHER_PHOTOS = 32, 12
 _CANDIDATES = 4096  # patches, from which a bank is made
+_MOST_CENTROIDS = 2048  # a bank that has grown to this many is merged
 _FOLDS = 8
 _LEAST_BESIDE_NAMES = 3  # examples, where the other classes have only names
 _MAJORITY = 2  # times as many examples as any other class
@@ -42,6 +43,7 @@ class PlainClass:
     patches: dict[Photo, Grids]  # of the examples in the bank
     bank: PatchBank
     background: Background
+    earlier: PatchBank | None = None  # the part of the bank that came from examples whose patches are gone
 
     def added_to(self, extractor: Extractor | None) -> Extractor:
         """With no other class to tell apart, there is no `extractor`, and the small encoder alone will do."""
@@ -57,11 +59,13 @@ class PlainClass:
         """The examples in the bank, each scored as a new photo would be: by a bank without its group."""
         rows = np.array([row for row, photo in enumerate(examples.labelled.photos) if photo in self.patches], int)
         numbers = np.unique(groups[rows], return_inverse=True)[1]
-        folds = (numbers if numbers.any() else np.arange(len(rows))) % _FOLDS  # one burst can only be cut up
+        if not numbers.any() and self.earlier is None:  # one burst can only be cut up
+            numbers = np.arange(len(rows))
+        folds = numbers % _FOLDS
         grids = [self.patches[examples.labelled.photos[row]] for row in rows.tolist()]
         features, column = examples.features.copy(), extractor.layout.sections[0].scores
-        for fold in track(np.unique(folds).tolist() if folds.any() else [], "False alarms", int(folds.max()) + 1):
-            bank = _bank([each for each, other in zip(grids, folds, strict=True) if other != fold])
+        for fold in track(np.unique(folds).tolist(), "False alarms", len(np.unique(folds))):
+            bank = _bank([each for each, other in zip(grids, folds, strict=True) if other != fold], self.earlier)
             for position in np.flatnonzero(folds == fold).tolist():
                 features[rows[position], column] = measure(grids[position], bank).score
         return replace(examples, features=features)
@@ -101,6 +105,19 @@ def find_plain_class(labelled: Labelled, extractor: Extractor | None) -> PlainCl
     return PlainClass(labelled.classes[label], encoder, patches, bank, found.background)
 
 
+def widen_plain_class(labelled: Labelled, extractor: Extractor, name: str | None) -> PlainClass | None:
+    """With more examples of a classifier's plain class, which may show it in a new light or variant."""
+    locator, own = extractor.passes[0], [photo for photo, its in labelled.pairs() if its == name]
+    if (
+        name is None
+        or not isinstance(locator, SubjectPass)
+        or not (patches := _patches(locator.encoder, own, _BANK_PHOTOS))
+    ):
+        return None
+    bank = _bank(list(patches.values()), locator.bank)
+    return PlainClass(name, locator.encoder, patches, bank, locator.background, earlier=locator.bank)
+
+
 def _patches(encoder: Encoder, photos: list[Photo], count: int) -> dict[Photo, Grids]:
     """Of up to `count` of the photos, evenly spaced; the readable ones, without copies."""
     some = evenly_spaced(photos, count)
@@ -111,10 +128,14 @@ def _patches(encoder: Encoder, photos: list[Photo], count: int) -> dict[Photo, G
     return dict(found.values())
 
 
-def _bank(photos: list[Grids]) -> PatchBank:
+def _bank(photos: list[Grids], earlier: PatchBank | None = None) -> PatchBank:
     rng, drawn = np.random.default_rng(0), []
     for grids in photos:
         layers = [grid.reshape(-1, grid.shape[-1]) for grid in grids]
         chosen = rng.permutation(len(layers[0]))[: _CANDIDATES // len(photos)]
         drawn.append(bank_tokens([layer[chosen] for layer in layers]))
-    return PatchBank(k_means(np.concatenate(drawn), rng).astype(np.float16))
+    parts = [k_means(np.concatenate(drawn), rng)] if drawn else []
+    if earlier is not None:
+        old = earlier.centroids.astype(np.float32)
+        parts.append(old if len(old) < _MOST_CENTROIDS else k_means(old, rng))
+    return PatchBank(np.concatenate(parts).astype(np.float16))

@@ -57,6 +57,9 @@ def fit_tags(
     examples, truth = _encode(extractor, tagged, [_widened(each, extractor, len(named)) for each in recalled])
     if (lost := ~named & ~(truth == HAS).any(0)).any():
         raise FewpixError(f"No readable example of '{tagged.classes[int(lost.argmax())]}'. Add a photo.")
+    if (everywhere := ~named & (truth == HAS).all(0)).any():
+        name = tagged.classes[int(everywhere.argmax())]
+        raise FewpixError(f"Every example has the tag '{name}', and it cannot go by its name. Add photos without it.")
 
     layout, features = extractor.layout, examples.features
     groups = find_groups(layout, features, np.zeros(len(truth), int), 1, None, None)

@@ -35,6 +35,7 @@ class FitOptions:
     seed: int = 0
     exact: bool = False  # forbids speed shortcuts
     false_alarms: float | None = None
+    anomaly_threshold: float | None = None  # to keep, where new examples cannot join the bank
     plain: str | None = None  # the class that the extractor's bank of patches was made from
 
     def view_count(self, examples: int) -> int:
@@ -92,6 +93,7 @@ def build_task(
         settings=options.settings,
         seed=options.seed,
         false_alarms=options.false_alarms,
+        anomaly_threshold=options.anomaly_threshold,
         catch_alls=catch_alls(examples.classes, options.wording) if queried else None,
         plain=examples.classes.index(options.plain) if options.plain in examples.classes else None,
         **extras,

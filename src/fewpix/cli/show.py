@@ -58,7 +58,8 @@ def show_fit(classifier: "Classifier", exact: bool) -> None:
 
     report, classes = classifier.report, classifier.classes
     sampled = f" and {report.unlabelled:,} unlabelled photos" if report.unlabelled else ""
-    what, examples = f"{len(classes):,} classes", sum(report.counts)
+    listed = f" ({plain(', '.join(classes))})" if len(classes) <= _LISTED else ""
+    what, examples = f"{len(classes):,} classes{listed}", sum(report.counts)
     if classifier.model.tags:
         what, examples = f"{len(classes):,} tags", len(classifier.memory.paths) if classifier.memory else 0
     if len(classes) == 1:

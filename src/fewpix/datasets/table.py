@@ -18,7 +18,7 @@ TRUTH_HEADINGS = ("truth", "truelabel", "trueclass", "groundtruth")
 REVIEW_COLUMN = "review_reason"  # marks an audit's list of rows to review
 TAG_SEPARATOR = ";"
 
-_YES, _NO = ("1", "1.0", "x", "true", "yes", "y"), ("", "0", "0.0", "false", "no", "n")
+_TICKS = dict.fromkeys(("x", "true", "yes", "y"), True) | dict.fromkeys(("", "false", "no", "n"), False)
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def read_table(source: Any) -> Table:
     entries = []
     for line, row in rows:
         cells = cells_of(headings, row, label_column or path_column, name, line)
-        tags = [tag for position, tag in ticked.items() if _cell(row, position).lower() in _YES]
+        tags = [tag for position, tag in ticked.items() if _tick(_cell(row, position))]
         if cells[path_column]:
             path = cells[path_column] if is_data_frame(source) else _locate(cells[path_column], name)
             label = cells[label_column] if label_column else TAG_SEPARATOR.join(tags)
@@ -60,6 +60,10 @@ def read_table(source: Any) -> Table:
 
 def _as_csv(frame: Any) -> str:
     def cell(value: Any) -> Any:
+        if hasattr(value, "getpixel") or getattr(value, "ndim", 0) > 1:
+            raise FewpixError(
+                "A DataFrame of examples holds paths. Give pictures as a mapping from class name to photos."
+            )
         is_list = not isinstance(value, str | bytes) and hasattr(value, "__len__")
         return TAG_SEPARATOR.join(map(str, value)) if is_list else value
 
@@ -121,13 +125,33 @@ def _label_column(headings: list[str], rows: Rows) -> str:
     return label or truth
 
 
+def _tick(cell: str) -> bool | None:
+    """`None` for what is neither yes nor no."""
+    try:
+        return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
+    except ValueError:
+        return _TICKS.get(cell.lower())
+
+
 def _class_columns(header: list[str], rows: Rows, name: str) -> dict[int, str]:
     """The columns that hold nothing but yes and no, by position."""
     found = {}
     for position, title in enumerate(header):
-        values = {_cell(row, position).lower() for _, row in rows}
-        if title.strip() and values - {""} and values <= {*_YES, *_NO}:
-            found[position] = restore_cell(title.strip())
+        filled = [(line, _cell(row, position)) for line, row in rows if _cell(row, position)]
+        strays = [(line, cell) for line, cell in filled if _tick(cell) is None]
+        if (
+            not title.strip()
+            or not filled
+            or 2 * len(strays) > len(filled)
+            or len({cell for _, cell in strays}) > max(len(filled) / 4, 1)
+        ):
+            continue
+        if strays:
+            line, cell = strays[0]
+            raise FewpixError(
+                f"{name}, line {line}: '{cell}' under '{title.strip()}' is neither 1 nor 0. Mend or remove it."
+            )
+        found[position] = restore_cell(title.strip())
     if not found:
         raise _no_columns(name)
     return found

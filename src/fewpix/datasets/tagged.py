@@ -1,7 +1,7 @@
 """Photos with any number of tags each."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Tagged:
     classes: list[str]
     photos: list[Photo]
     truth: Array  # int8, (photos, classes): `HAS`, `LACKS` or `UNSTATED`
+    of_others: int = UNSTATED  # what holds for a tag that is not among the classes
 
     @classmethod
     def of(cls, lists: Iterable[tuple[Photo, Sequence[str]]], classes: Iterable[str], absent: int) -> "Tagged":
@@ -38,18 +39,20 @@ class Tagged:
         return cls(pairs.classes, list(rows), truth)
 
     def after(self, classes: Sequence[str]) -> "Tagged":
-        """The same photos under `classes`, then any of theirs that those lack. Of an added tag, nothing is stated."""
+        """The same photos under `classes`, then any of theirs that those lack."""
         merged = Tagged.of([], [*classes, *self.classes], UNSTATED).classes
         columns = {key(name): column for column, name in enumerate(merged)}
-        truth = np.full((len(self.photos), len(merged)), UNSTATED, np.int8)
+        truth = np.full((len(self.photos), len(merged)), self.of_others, np.int8)
         truth[:, [columns[key(name)] for name in self.classes]] = self.truth
-        return Tagged(merged, self.photos, truth)
+        return replace(self, classes=merged, truth=truth)
 
     def take(self, positions: Sequence[int]) -> "Tagged":
-        return Tagged(self.classes, [self.photos[i] for i in positions], self.truth[list(positions)])
+        return replace(self, photos=[self.photos[i] for i in positions], truth=self.truth[list(positions)])
 
     def draw(self, shots: int, seed: int) -> "Tagged":
         """Random photos, until each tag, and having none, has `shots` of them."""
+        if shots < 0:
+            raise FewpixError(f"shots is {shots}. Give 0 or more.")
         has = np.column_stack([self.truth == HAS, ~(self.truth == HAS).any(1)])
         counts, kept = np.zeros(has.shape[1], int), []
         for row in np.random.default_rng(seed).permutation(len(self.photos)).tolist():
@@ -75,6 +78,5 @@ def read_tagged(source: LabelledSource | Tagged) -> Tagged:
     if table.label_column == "truth":
         lists = [(photo, [tag for tag in tags if key(tag) != NO_TAGS]) for photo, tags in lists if tags]
     named = sorted({tag for _, tags in lists for tag in tags}, key=lambda tag: (key(tag), tag))
-    if not named:
-        raise FewpixError(f"{table.name} has no rows with a tag. List each photo's tags, with ; between them.")
-    return Tagged.of(lists, [*table.class_columns, *named], LACKS)
+    tagged = Tagged.of(lists, [*table.class_columns, *named], LACKS)
+    return replace(tagged, of_others=UNSTATED if table.class_columns else LACKS)

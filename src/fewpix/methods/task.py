@@ -51,6 +51,7 @@ class Task:
     seed: int = 0
     false_alarms: float | None = None  # the share of known photos that may be marked unknown, if the user set it
     catch_alls: Array | None = None  # if the features hold each name's scores: which classes mean "none of the others"
+    anomaly_threshold: float | None = None  # if it is not to be fitted
     plain: int | None = None  # the class whose examples' patches the anomaly score is measured against
     shots: float = 0.0  # the mean count for a class, which a subset keeps
 

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, takewhile
 from pathlib import Path
@@ -45,7 +46,8 @@ def csv_records(path: StrPath, wanted: Sequence[str]) -> Records:
 
 
 def _name(cell: str) -> str:
-    return cell.strip() if cell.strip().startswith(PROBABILITY_PREFIX) else heading(cell)
+    stated = re.fullmatch(r"[pP][_ ](.+)", cell.strip(), re.DOTALL)
+    return PROBABILITY_PREFIX + stated[1] if stated else heading(cell)
 
 
 def _json_records(path: StrPath) -> Records:

@@ -8,10 +8,11 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from fewpix.classifier.classifier import Classifier
-from fewpix.classifier.recall import recall_examples
+from fewpix.classifier.recall import recalled_by_path
 from fewpix.datasets.labelled import Labelled
 from fewpix.deploy.http.app import create_api
 from fewpix.encoders.extractor import Extractor
+from fewpix.images.photo import Photo
 from fewpix.page.project import Project
 from fewpix.page.routes import Page
 from fewpix.page.workbench import Workbench
@@ -54,5 +55,6 @@ def _starting_examples(given: Classifier | None, examples: Labelled | None) -> L
     examples = examples or Labelled()
     if given is None:
         return examples
-    kept = [] if given.model.tags else [(each.photo, given.classes[each.label]) for each in recall_examples(given)]
+    recalled = {} if given.model.tags else recalled_by_path(given)
+    kept = [(Photo(path), given.classes[each.label]) for path, each in recalled.items()]
     return Labelled.of(kept + examples.pairs(), [*given.classes, *examples.classes])

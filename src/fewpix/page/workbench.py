@@ -1,7 +1,6 @@
 """The page's working state: a folder being encoded, and a classifier that is refitted after every change."""
 
 import logging
-import os
 import threading
 import time
 from collections.abc import Callable, Collection
@@ -12,7 +11,7 @@ from fewpix.classifier.choosing import Chooser
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import Examples, distinct, sample_size
 from fewpix.classifier.learning import fit_classifier
-from fewpix.classifier.recall import recall_examples, recall_folder
+from fewpix.classifier.recall import recall_folder, recalled_by_path
 from fewpix.classifier.rows import Row
 from fewpix.classifier.tasks import FitOptions
 from fewpix.datasets.labelled import Labelled
@@ -63,7 +62,7 @@ class Workbench:
     def __init__(self, project: Project, extractor: Extractor, *, choose: bool, given: Classifier | None) -> None:
         self.project, self.extractor, self._given = project, extractor, given
         self._frozen = bool(given and given.model.tags)
-        self._recalled = {os.path.abspath(each.photo.path): each for each in (recall_examples(given) if given else ())}
+        self._recalled = recalled_by_path(given) if given else {}
         self._choose, self._choosing = choose, threading.Lock()
         self._folder, self._taught = Folder(self._suited_to([]) if project.labels else extractor), 0
         self._examples: tuple[Extractor, dict[str, Encoded]] = (extractor, {})
@@ -184,6 +183,8 @@ class Workbench:
         options, unlabelled = FitOptions(exact=True), extractor.stack(sample)
         if given := self._given:
             options = replace(options, wording=given.wording, plain=given.plain, false_alarms=given.false_alarms)
+            if test := given.model.novelty.anomaly:
+                options = replace(options, anomaly_threshold=test.threshold)
             if not sample and classes == given.classes and (earlier := recall_folder(given)) is not None:
                 unlabelled = earlier
         return fit_classifier(extractor, examples, options, unlabelled=unlabelled)
