@@ -18,6 +18,7 @@ from fewpix.methods.task import Task
 # Each pair is for everyday photos and for vague ones. For those, a photo must be clearly unlike the examples.
 _NAME_WEIGHTS = (0.8, 0.2)
 _BIASES = (0.9, -2.0)
+_BIASES_OF_CATCH_ALL = (0.65, -2.0)
 _DISTANCE_WEIGHT = 2.5
 _ANOMALY_WEIGHT = 12.0
 # With no two independent classmates and no folder, all that is known is how far apart classmates usually are.
@@ -32,7 +33,8 @@ def fit_name_only(task: Task) -> NameOnly:
     weights = [(columns, weight) for columns, weight in shares.weights(task.layout) if weight]
     means, distances = fit_means(task.layout, weights, task.features, labels, task.groups, int(taught.sum()))
 
-    distance_weight, bias = _DISTANCE_WEIGHT, float(np.interp(vague, (0, 1), _BIASES))
+    biases = _BIASES if task.catch_alls is None else _BIASES_OF_CATCH_ALL
+    distance_weight, bias = _DISTANCE_WEIGHT, float(np.interp(vague, (0, 1), biases))
     anomaly = fit_anomaly_test(task) if taught.sum() == 1 else None
     if anomaly is not None:
         usual, distance_weight, bias = 0.0, _ANOMALY_WEIGHT, 0.0
