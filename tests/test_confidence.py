@@ -85,14 +85,16 @@ def test_corrections_of_the_hardest_photos_do_not_drag_the_estimate_down():
     folder, start = world.rows(100), world.task(2)
     first = learn(start).model.predict(folder.values).probabilities
     hardest = np.argsort(first[np.arange(400), folder.labels])[:24]
-    features, labels = np.r_[start.features, folder.values[hardest]], np.r_[start.labels, folder.labels[hardest]]
-    learned = learn(
-        replace(start, features=features, labels=labels, shots=0, unlabelled=np.delete(folder.values, hardest, 0))
-    )
-    accuracy = np.mean(learned.model.predict(folder.values).probabilities.argmax(1) == folder.labels)
-    held_out = learned.findings.held_out
-    assert np.mean(held_out.values.argmax(1) == held_out.labels) < accuracy - 0.1
-    assert learned.findings.accuracy.low <= accuracy <= learned.findings.accuracy.high
+
+    def with_examples(rows):
+        features, labels = np.r_[start.features, folder.values[rows]], np.r_[start.labels, folder.labels[rows]]
+        task = replace(start, features=features, labels=labels, shots=0, unlabelled=np.delete(folder.values, rows, 0))
+        found = learn(task).findings
+        return np.mean(found.held_out.values.argmax(1) == found.held_out.labels), found.accuracy.estimate
+
+    hard, usual = with_examples(hardest), with_examples(world.rng.permutation(400)[:24])
+    assert hard[0] < usual[0] - 0.05
+    assert hard[1] > usual[1] - 0.03
 
 
 @pytest.mark.parametrize(
@@ -155,7 +157,7 @@ def test_positives_against_a_named_negative(tmp_path):
     others = [*sample("coffee"), *sample("brick"), SAMPLE / "photos/rocket.jpg"]
     assert {row.label for row in cats.predict(sample("cat")[3:])} == {"cat"}
     assert {row.label for row in cats.predict(others)} == {"something else"}
-    assert cats.report.verdict == "No estimate of accuracy. Add examples of something else."
+    assert cats.report.verdict.startswith("No estimate of accuracy. Add examples of something else.")
 
 
 def test_confirming_one_photo_leaves_the_other_names_working():

@@ -1,5 +1,7 @@
 """Good examples alone, with the real encoders, on a shared background with small things pasted on it."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -7,11 +9,14 @@ from PIL import Image
 
 import fewpix
 from fewpix.checks.anomalies import fit_anomaly_test
+from fewpix.classifier.learning import fit_model
 from fewpix.deploy.export import export
 from fewpix.encoders.layout import Layout, Section
+from fewpix.methods import METHODS
 from fewpix.methods.task import Task
 from tests.conftest import SAMPLE
 from tests.scenes import ground, scene
+from tests.synthetic import World
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +99,13 @@ def test_varied_photos_of_one_thing_go_by_the_whole_frame(monkeypatch):
     assert [each.encoder for each in cats.passes] == ["siglip2-b16"]
     rows = cats.predict(SAMPLE / "photos" / name for name in ("cat5.jpg", "coffee5.jpg", "rocket.jpg"))
     assert [row.unknown for row in rows] == [False, True, True]
+
+
+def test_one_burst_still_marks_what_is_far_from_it():
+    world = World(2, spread=0.05)
+    task = replace(world.task([6, 0]).without_empty_classes(), times=np.arange(6.0))
+    familiarity = fit_model(task, METHODS["auto"]).model.predict(world.rows(5).values).familiarity
+    assert (task.group_counts.tolist(), (familiarity < 0).tolist()) == ([1], [False] * 5 + [True] * 5)
 
 
 @pytest.mark.parametrize("count", [16, 400])

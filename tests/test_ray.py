@@ -37,6 +37,14 @@ def folder(tmp_path):
     return tmp_path / "photos"
 
 
+def test_tags_come_back_as_from_a_local_run(cli, tiny, examples, folder, tmp_path):
+    cli("fit", examples, "--tags", "--encoder", tiny, "-o", tmp_path / "tags.fewpix")
+    command = ["predict", tmp_path / "tags.fewpix", folder / "blue", "--probabilities"]
+    on_ray = subprocess.check_output([sys.executable, "-m", "fewpix", *command, "--ray", "--workers", "1"], timeout=200)
+    assert on_ray.decode() == cli(*command).out
+    assert on_ray.count(b",blue,") == 20
+
+
 def test_the_command_gives_a_local_runs_rows_and_calls_no_other_host(cli, saved, folder, tmp_path, loopback):
     proxy, seen = loopback(lambda request: (502, {}))
     environment = os.environ | {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": "127.0.0.1,localhost"}

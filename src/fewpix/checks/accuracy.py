@@ -32,6 +32,8 @@ def calibrate(task: Task, fitted: Fitted, supervised: SupervisedFit, spread: flo
     if held_out is not None:
         scale = fit_logit_scale(held_out.values, held_out.labels, scale, spread)
     if fitted.self_training is not None and task.folder is not None:
+        if task.variety >= 1:  # the examples may be the folder's hardest photos, as a person's corrections are
+            scale = max(scale, fitted.logit_scale)
         sure = softmax(scale * in_chunks(supervised.head.formula, task.folder)).max(1).mean()
         evidence = _log_odds(rehearse(task, fitted.self_training)) + _log_odds(sure)
         # Self-training adds most where the names explain least.

@@ -19,6 +19,7 @@ _MARGIN = 0.86  # of the false alarms that are allowed, since a few examples est
 _MORE_FOR_ONE_SHOT, _MORE_WITH_SUPPORT = 2.4, 0.44
 _LEAST_ROOM = 0.35  # of the way from how an example scores in its own class to how it scores in another
 _SAMENESS_SLACK = 1.5  # off the threshold, for each unit of variety that the examples lack
+_BURST_SLACK = 0.5  # new photos may lie five times as far from the mean as the frames of one burst
 _NAMES_ONLY_SLACK = 1.5  # logits by which a known photo's name may trail the neutral prompt
 _FAR = 4.0  # half a squared distance that no photo of a class reaches
 _BLANK_FLOOR, _BLANK_WITHOUT_EXAMPLES, _BLANK_MARGIN = 0.85, 0.96, 0.01  # cosines
@@ -39,13 +40,18 @@ def fit_from_names(task: Task, text: Array) -> NoveltyDetector:
     )
 
 
-def fit_from_examples(task: Task, fit: SupervisedFit, self_training: SelfTraining | None) -> NoveltyDetector:
+def fit_from_examples(
+    task: Task, fit: SupervisedFit, self_training: SelfTraining | None, beside_names: bool = False
+) -> NoveltyDetector:
+    """`beside_names` means that classes without examples take the photos that are unlike these."""
     assert fit.head.prior is not None
     names = Prior(
         fit.head.prior.start, fit.head.prior.stop, _NAME_WEIGHT * fit.agreement**2 * task.logit_scale * task.text
     )
     weights = [(each.normaliser.columns, each.weight) for each in fit.head.kernels[0].components]
-    means, distances = fit_means(task.layout, weights, task.features, task.labels, task.groups, task.classes)
+    one_burst = len(task.independent) == 1
+    groups = np.arange(len(task.labels)) if one_burst else task.groups  # it can only be cut up
+    means, distances = fit_means(task.layout, weights, task.features, task.labels, groups, task.classes)
     detector = NoveltyDetector(
         fit.head,
         names,
@@ -53,7 +59,7 @@ def fit_from_examples(task: Task, fit: SupervisedFit, self_training: SelfTrainin
         blanks=_blank_bounds(task.layout, task.features, task.blanks),
         anomaly=fit_anomaly_test(task),
     )
-    if np.count_nonzero(task.counts) == 1 and not task.judged.any():
+    if one_burst and (beside_names or task.classes > 1):
         return replace(detector, threshold=-DISTANCE_WEIGHT * float(np.log(_FAR)))
 
     distances[:, task.counts == 0] = np.nan
@@ -75,7 +81,9 @@ def fit_from_examples(task: Task, fit: SupervisedFit, self_training: SelfTrainin
         _lower_bound(known, task.judged, min(share * task.allowed_false_alarms, 0.5), len(task.independent)),
         float(np.median(known)) - room,
     )
-    if task.folder is not None:
+    if one_burst:
+        threshold -= _BURST_SLACK
+    elif task.folder is not None:
         threshold -= _SAMENESS_SLACK * task.sameness * float(task.judged.mean())
     return replace(detector, threshold=threshold)
 

@@ -78,9 +78,10 @@ def _by_windows(extractor: Extractor, model: Model, photo: Photo, label: int) ->
     windows = [image.crop(tuple(cell * (left, top, left + _WINDOW, top + _WINDOW))) for top, left in corners]
     features = extractor.stack(extractor.stream(Photo(photo.path, window) for window in windows))
     scores, familiarity = model.formula(features.astype(np.float32))
-    support = (
-        scores[:, label] - (0 if model.tags else scores.mean(1)) if model.classes > 1 or model.tags else -familiarity
-    )
+    if model.tags:
+        support = scores[:, label]
+    else:
+        support = scores[:, label] - scores.mean(1) if model.classes > 1 else -familiarity
     taper = np.sin(np.pi * (np.arange(_WINDOW * _STEPS) + 0.5) / (_WINDOW * _STEPS)) ** 2
     heat = np.zeros((_CELLS * _STEPS, _CELLS * _STEPS))
     for (top, left), excess in zip(corners, (support - np.median(support)).clip(min=0), strict=True):

@@ -36,7 +36,7 @@ def fit_model(task: Task, method: Method, *, exits: bool = False) -> Learned:
         learned = _from_examples(task, method)
     else:
         name_only = fit_name_only(task)
-        learned = _from_examples(taught_part(task, name_only), method)
+        learned = _from_examples(taught_part(task, name_only), method, beside_names=True)
         learned = replace(learned, model=replace(learned.model, name_only=name_only))
     # An exit chooses between classes, and would skip the patches that an anomaly is found in.
     if exits and task.unlabelled is not None and task.classes > 1 and task.plain is None:
@@ -45,11 +45,11 @@ def fit_model(task: Task, method: Method, *, exits: bool = False) -> Learned:
     return learned
 
 
-def _from_examples(task: Task, method: Method) -> Learned:
+def _from_examples(task: Task, method: Method, beside_names: bool = False) -> Learned:
     fitted = method.fit(task)
     supervised = fitted.supervised or auto.Learner(replace(task, synthetic=None), auto.CONSTANTS).supervised()
     calibration = calibrate(task, fitted, supervised, method.calibration_spread)
-    detector = strangers.fit_from_examples(task, supervised, fitted.self_training)
+    detector = strangers.fit_from_examples(task, supervised, fitted.self_training, beside_names)
     if supervised.head is fitted.head:
         detector = replace(detector, head=None)
     findings = report.Findings(task, supervised, fitted.held_out, calibration.accuracy)

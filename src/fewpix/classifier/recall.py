@@ -14,6 +14,8 @@ from fewpix.heads.head import Component, Kernel
 from fewpix.heads.kernels import SPREAD_FLOOR
 from fewpix.images.photo import Photo, digest
 
+_MOST_ZEROS = 0.05
+
 
 @dataclass(frozen=True)
 class Recalled(Encoded):
@@ -21,7 +23,11 @@ class Recalled(Encoded):
 
     label: Any = None  # its class's position; with tags, a row of `Tagged.truth`
     time: float = math.nan
-    is_whole: bool = True  # if not, it has only the features that its classifier compared
+
+    @property
+    def is_whole(self) -> bool:
+        """One that was restored from a kernel's key has zeros for the features that the kernel did not compare."""
+        return bool(np.mean(self.required() == 0) < _MOST_ZEROS)
 
     @property
     def capture_time(self) -> float:
@@ -40,7 +46,7 @@ def recall_examples(classifier: Classifier) -> list[Recalled]:
     model = classifier.model
     rows = _features_of_keys((model.novelty.head or model.head).kernels[0], model.head.width)
     return [
-        Recalled(Photo(path), features, key=digest(features), label=label, is_whole=False)
+        Recalled(Photo(path), features, key=digest(features), label=label)
         for (path, label), features in zip(classifier.examples, rows, strict=False)
     ]
 

@@ -20,8 +20,9 @@ _MAX_EXAMPLES = 1000
 _NOISE = 0.01
 _SOFTENING = 0.4  # a power on the full classifier's probabilities, so that an exit also learns the runners-up
 _UNUSUAL = 0.02  # the share of the checked photos, at the edge of each test, that count as unlike the rest
-_STRANGERS_LET_BY = 0.12  # by the test of similarity alone
-_NEARNESS_WEIGHT = 0.8
+_STRANGERS_LET_BY = 0.02  # by the test of similarity alone
+_STRANGER_LOSS = 0.5  # for each unit of familiarity below zero: most photos just under it are of a known class
+_NEARNESS_WEIGHT = 0.6
 _LEAST_SHARE = 0.03  # an exit that takes fewer photos does not repay its own arithmetic
 _LEAST_SAVING = 1.1
 
@@ -116,7 +117,7 @@ def _teach(place: _Place, rows: Array, probabilities: Array, familiarity: Array)
     each = replace(each, most_deviation=float(np.quantile(deviation, 1 - _UNUSUAL)))
     # Where the two disagree, the full classifier's probabilities say how much accuracy is likely lost.
     losses = probabilities.max(1) - probabilities[np.arange(len(rows)), scores.argmax(1)]
-    losses = np.where(familiarity < 0, np.maximum(losses, 0.5), losses)
+    losses = np.maximum(losses, np.minimum(-_STRANGER_LOSS * familiarity, 0.5))
     typical, margins = each.is_typical(each.corrected(guessed, similarity), similarity, deviation), margin(scores)
     curve = _loss_curve(margins[typical], losses[typical])
     return _Trial(each, place.cost, typical=typical, margins=margins, losses=losses, curve=curve)

@@ -4,7 +4,8 @@ import numpy as np
 
 from fewpix.arrays import Array, class_means, in_chunks
 from fewpix.encoders.layout import Layout
-from fewpix.heads.kernels import even_mixture, joined
+from fewpix.heads.head import Normaliser
+from fewpix.heads.kernels import even_mixture, joined, layer_weights
 from fewpix.heads.ridge import spread_evenly
 
 MIN_UNLABELLED = 20
@@ -45,7 +46,9 @@ def _near_copies(layout: Layout, features: Array, labels: Array, classes: int, u
         # The photos of a class without examples are far from every example.
         limit = _FOLDER_SHARE * np.quantile(nearest, len(np.unique(labels)) / classes / 4)
     else:
-        embed = joined(even_mixture(layout, features[:0]))  # a few examples would standardise into their own bursts
+        # A burst shares its background, whatever its subject does. A few examples would standardise badly.
+        frames = [weights for section in layout.sections for weights in layer_weights(section, final_share=0.5)]
+        embed = joined([(Normaliser.on(columns), weight / len(layout.sections)) for columns, weight in frames])
         rows, classmates = in_chunks(embed, features[sample]), labels[sample, None] == labels[sample]
         distances = 1 - rows @ rows.T
         rivals = (
