@@ -8,9 +8,18 @@ from sklearn.metrics import average_precision_score
 
 import fewpix
 from benchmarks.data import data_root, table
+from benchmarks.timing import cold_cache, seconds
 from fewpix.classifier.naming import Wording, text_features
 from fewpix.datasets.tagged import HAS, read_tagged
 from fewpix.encoders.encoder import open_encoder
+
+TIMED = 100
+
+
+def rate(action, photos):
+    with cold_cache():
+        action(photos[:2])
+        return TIMED / seconds(lambda: action(photos[2 : 2 + TIMED]))
 
 
 def run(sets, draws):
@@ -49,3 +58,6 @@ def run(sets, draws):
             ]
         )
     table("Tags on `things`", ["", "mAP", "Error ratio", "F1 at the default / best cut", "Calibration error"], rows)
+    by_names = fewpix.fit(classes=examples.classes, tags=True)
+    rates = rate(by_names.probabilities, test.photos), rate(fewpix.embed, test.photos)
+    print("\nPhotos a second: {:.1f} with tags, and {:.1f} for the encoder alone.".format(*rates))

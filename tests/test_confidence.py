@@ -81,20 +81,20 @@ def test_with_a_folder_confidence_matches_accuracy_and_the_interval_holds(frames
 
 
 def test_corrections_of_the_hardest_photos_do_not_drag_the_estimate_down():
-    world = World(4, spread=1.8, naming=0)
-    folder, start = world.rows(100), world.task(2)
-    first = learn(start).model.predict(folder.values).probabilities
-    hardest = np.argsort(first[np.arange(400), folder.labels])[:24]
-
-    def with_examples(rows):
+    found = []
+    for seed in range(5):
+        world = World(4, spread=1.8, naming=0, seed=seed)
+        folder, start = world.rows(100), world.task(2)
+        rows = np.argsort(learn(start).model.predict(folder.values).probabilities.max(1))[:24]
         features, labels = np.r_[start.features, folder.values[rows]], np.r_[start.labels, folder.labels[rows]]
-        task = replace(start, features=features, labels=labels, shots=0, unlabelled=np.delete(folder.values, rows, 0))
-        found = learn(task).findings
-        return np.mean(found.held_out.values.argmax(1) == found.held_out.labels), found.accuracy.estimate
-
-    hard, usual = with_examples(hardest), with_examples(world.rng.permutation(400)[:24])
-    assert hard[0] < usual[0] - 0.05
-    assert hard[1] > usual[1] - 0.03
+        others = np.delete(folder.values, rows, 0)
+        learned = learn(replace(start, features=features, labels=labels, shots=0, unlabelled=others))
+        held_out, given = learned.findings.held_out, learned.model.predict(folder.values).probabilities.argmax(1)
+        left_out = np.mean(held_out.values.argmax(1) == held_out.labels)
+        found.append([np.mean(given == folder.labels), left_out, learned.findings.accuracy.estimate])
+    accuracy, left_out, estimate = np.mean(found, 0)
+    assert left_out < accuracy - 0.05
+    assert estimate == pytest.approx(accuracy, abs=0.03)
 
 
 @pytest.mark.parametrize(
