@@ -200,6 +200,15 @@ def test_a_sample_is_widened_with_its_answers_even_after_the_rows_were_sorted(cl
     assert (len(wider), [bool(row["truth"]) for row in wider]) == (100, [True] * 60 + [False] * 40)
 
 
+def test_for_one_class_the_verdict_is_what_is_audited():
+    answers = [(0.5, "good"), (0.4, "Good"), (-0.3, "cracked"), (-0.2, "good"), (0.1, "chipped")]
+    rows = [fewpix.Row(str(i), "good", 1.0, unknown=each < 0, familiarity=each) for i, (each, _) in enumerate(answers)]
+    audit = fewpix.audit(rows, {str(i): truth for i, (_, truth) in enumerate(answers)})
+    assert (audit.accuracy.estimate, audit.counts["not good"].estimate) == (pytest.approx(0.6), 2)
+    assert audit.labelled == {"good": 3, "not good": 2}
+    assert [row.path for row in audit.to_catch("not good")] == ["2", "4"]
+
+
 def test_answers_as_people_type_them():
     rows = [fewpix.Row(str(number), label, 0.9) for number, label in enumerate(["01", "empty", "empty", "0", "empty"])]
     audit = fewpix.audit(rows, {"0": 1, "1": "?", "2": float("nan"), "3": 0, "4": None})

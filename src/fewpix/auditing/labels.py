@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fewpix.arrays import Array
+from fewpix.arrays import Array, sigmoid
 from fewpix.classifier.rows import Row
 from fewpix.datasets.classes import key, tidy
 from fewpix.datasets.tagged import split_tags
@@ -22,6 +22,7 @@ MAX_ROWS = 5_000_000
 
 _UNSTATED_CONFIDENCE = 0.9
 _UNKNOWN_DOUBT = 0.5
+_LOGITS_PER_FAMILIARITY = 6
 
 RowSource = StrPath | Iterable[Row]
 Answer = frozenset[str]  # the keys of a photo's classes: one, unless they are tags
@@ -44,6 +45,7 @@ class Labels:
     labels: Array  # each row's position in `answers`
     are_tags: bool
     unlabelled: int  # rows that were left out
+    rest: str | None = None  # for a single class, the name of everything else, which `unknown` stands for
 
     @classmethod
     def of(cls, source: RowSource) -> "Labels":
@@ -61,6 +63,8 @@ class Labels:
             raise FewpixError("There are no labelled rows to audit. Give the output of fewpix label or predict.")
         kept = list(rows.values())
         stated = list(kept[0].probabilities or ())
+        if len({*texts, *stated}) == 1 and all(row.confidence == 1 and row.familiarity is not None for row in kept):
+            return cls._of_one_class(rows, texts[0], unlabelled)
         known = {*texts, *stated}
         are_tags = kept[0].tags is not None or "" in known or any(_lists_tags(text, known) for text in texts)
         parts = {text: split_tags(text) if are_tags else [text] for text in texts}
@@ -73,9 +77,18 @@ class Labels:
         positions = {each: position for position, each in enumerate(rows)}
         return cls(kept, positions, names, list(answers), labels, are_tags, unlabelled)
 
+    @classmethod
+    def _of_one_class(cls, rows: dict[tuple[Any, ...], Row], name: str, unlabelled: int) -> "Labels":
+        names = {key(each): each for each in (name, f"not {name}")}
+        labels = np.array([int(bool(row.unknown)) for row in rows.values()])
+        positions, answers = {each: position for position, each in enumerate(rows)}, [_answer([each]) for each in names]
+        return cls(list(rows.values()), positions, names, answers, labels, False, unlabelled, rest=f"not {name}")
+
     @cached_property
     def doubt(self) -> Array:
         """Each row's stated chance of being wrong."""
+        if self.rest:
+            return sigmoid(-_LOGITS_PER_FAMILIARITY * np.abs([row.familiarity or 0.0 for row in self.rows]))
         sure = np.array([_UNSTATED_CONFIDENCE if row.confidence is None else row.confidence for row in self.rows])
         return np.asarray(np.maximum(1 - sure, _UNKNOWN_DOUBT * np.array([bool(row.unknown) for row in self.rows])))
 
@@ -87,7 +100,7 @@ class Labels:
         }
         own = np.array([wanted in answer for answer in self.answers])[self.labels]
         chances = np.where(own, np.maximum(1 - self.doubt, _UNKNOWN_DOUBT), self.doubt / others)
-        for position, row in enumerate(self.rows):
+        for position, row in enumerate(() if self.rest else self.rows):
             stated = row.probabilities or dict(row.runners_up)
             for spelling in spellings & stated.keys():
                 chances[position] = max(stated[spelling], _UNKNOWN_DOUBT / others if row.unknown else 0)

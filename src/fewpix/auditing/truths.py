@@ -43,6 +43,8 @@ class Truths:
                 continue
             written = [each for each in split_tags(text) if key(each) != NO_TAGS] if labels.are_tags else [text]
             spelt = [_spelling(each, labels.names, row) for each in written]
+            if labels.rest and key(spelt[0]) not in labels.names:
+                spelt = [labels.rest]
             if answers.setdefault(position, frozenset(map(key, spelt))) != frozenset(map(key, spelt)):
                 raise FewpixError(f"{row.path} was checked twice, with different answers. Remove one.")
             names |= {key(name): tidy(name) for name in spelt if key(name) not in names}
