@@ -203,7 +203,7 @@ def test_evaluation_scores_classes_that_the_classifier_lacks_as_strangers(tiny, 
     result = fewpix.fit({name: examples / name for name in ("red", "green")}, encoder=tiny).evaluate(photos)
     assert (result.count, result.accuracy, result.classes) == (20, 1, ["red", "green"])
     strangers = result.to_dict()["strangers"]
-    assert (strangers["auroc"], strangers["per_class"]) == (1, {"blue": {"count": 10, "caught": 1}})
+    assert (strangers["auroc"], strangers["per_class"]) == (1, {"blue": {"count": 10, "caught": 1, "passed_as": {}}})
 
 
 def test_the_estimator_works_in_cross_val_score(tiny, photos):

@@ -23,7 +23,7 @@ def gather(
     """The examples under all the classes, starting with `first`, and each class's sentence."""
     labelled = read_labelled(examples) if examples is not None else Labelled()
     listed = read_classes(classes) if classes is not None else {}
-    labelled = labelled.after(Labelled.of([], [*first, *listed]).classes)
+    labelled = Labelled.of(labelled.pairs(), [*first, *listed, *labelled.classes])
     if shots is not None:
         labelled = labelled.draw(shots, seed)
     _check_size(len(labelled.classes), len(labelled.photos), MAX_EXAMPLES_BY_CLASSES)
