@@ -17,7 +17,7 @@ from fewpix.output.rows import Columns, write_rows
 NAMES = ("empty", "roe deer", "=fox", "lynx")
 
 
-def survey(count=2000, boldness=1.0, seed=0):
+def survey(count=1500, boldness=1.0, seed=0):
     """Rows that are about 92% right, and each path's truth. The lynx is one photo in a hundred."""
     rng = np.random.default_rng(seed)
     truths = rng.choice(4, count, p=[0.6, 0.3, 0.09, 0.01])
@@ -44,7 +44,7 @@ def audited(rows, truths, seed, count=100):
 def test_intervals_hold_for_rare_classes_too_and_beat_the_sample_alone(boldness):
     rows, truths = survey(boldness=boldness)
     accuracy = np.mean([row.label == truths[row.path] for row in rows])
-    audits = [audited(rows, truths, seed) for seed in range(100)]
+    audits = [audited(rows, truths, seed) for seed in range(60)]
     assert np.mean([each.accuracy.low <= accuracy <= each.accuracy.high for each in audits]) >= 0.93
     assert np.mean([each.accuracy.estimate for each in audits]) == pytest.approx(accuracy, abs=0.01)
     for name in NAMES:

@@ -8,7 +8,8 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 
-from fewpix.deploy.cluster import predict_on_ray
+import fewpix
+from fewpix.deploy.cluster import predict_on_ray, shards
 from fewpix.deploy.cluster.session import ray_session
 from fewpix.images.find import Finder
 from fewpix.images.photo import Photo
@@ -37,12 +38,11 @@ def folder(tmp_path):
     return tmp_path / "photos"
 
 
-def test_tags_come_back_as_from_a_local_run(cli, tiny, examples, folder, tmp_path):
-    cli("fit", examples, "--tags", "--encoder", tiny, "-o", tmp_path / "tags.fewpix")
-    command = ["predict", tmp_path / "tags.fewpix", folder / "blue", "--probabilities"]
-    on_ray = subprocess.check_output([sys.executable, "-m", "fewpix", *command, "--ray", "--workers", "1"], timeout=200)
-    assert on_ray.decode() == cli(*command).out
-    assert on_ray.count(b",blue,") == 20
+def test_a_shard_keeps_a_rows_tags_and_probabilities(tiny, examples, folder):
+    photos = list(Finder(folder / "blue"))
+    rows = list(fewpix.fit(examples, tags=True, encoder=tiny).predict(photos, probabilities=True))
+    assert {row.label for row in rows} == {"blue"}
+    assert list(shards.rows(shards.text(rows), photos)) == rows
 
 
 def test_the_command_gives_a_local_runs_rows_and_calls_no_other_host(cli, saved, folder, tmp_path, loopback):

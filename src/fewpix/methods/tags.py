@@ -34,6 +34,9 @@ def fit(layout: Layout, named: Array, features: Array, truth: Array, groups: Arr
     kernel, left_out = ridge.solve(targets - targets.mean(0), groups)
     # With no photo that has a tag, or none that may lack it, the examples cannot weigh its name.
     weights = np.where(unstated, _UNSTATED_WEIGHT, 1.0) * (truth == HAS).any(0) * (truth != HAS).any(0)
+    # A tag's only burst, when held out, would speak against the kernel.
+    in_one_group = np.array([len(np.unique(groups[has])) == 1 for has in (truth == HAS).T])
+    weights *= ~in_one_group * ~(truth[:, in_one_group] == HAS).any(1, keepdims=True)
     usual = np.stack([np.ones(len(named)), np.take(_KERNEL_FACTORS, named.astype(int)), np.zeros(len(named))])
     on_name, on_kernel, bias = _calibrate(np.stack([odds, left_out, np.ones_like(odds)]), targets, weights, usual)
     prior = replace(prior, weight=on_name[:, None] * prior.weight, bias=on_name * prior.bias + bias)
