@@ -53,7 +53,7 @@ def downloaded(page, button):
 
 def test_the_whole_job_survives_a_restart_and_can_be_undone(page, tiny, examples, tmp_path):
     fill(tmp_path / "survey", 6, first=40, colours=("red", "blue"))
-    picture("green").save(tmp_path / "survey/stranger.png")
+    picture((255, 255, 255)).save(tmp_path / "survey/stranger.png")
     (tmp_path / "survey/broken.png").touch()
     with serving("--encoder", tiny, cwd=tmp_path) as api:
         page.goto(str(api.base_url))
