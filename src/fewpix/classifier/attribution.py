@@ -25,7 +25,7 @@ _SOFTENING = 0.5  # a power on the pooling weights, so that more than their peak
 def attribution(extractor: Extractor, model: Model, photo: Photo, label: int) -> Array:
     """`(rows, columns)` over the upright photo or its box, from 0 to 1."""
     first, test = extractor.passes[0], model.novelty.anomaly
-    tagger = next((each for each in extractor.passes if isinstance(each, TagPass)), None)
+    tagger = extractor.tagger
     if tagger and model.tags and model.head.prior and model.head.prior.weight[label].any():
         return _matching(tagger, photo, label)
     if isinstance(first, SubjectPass) and first.bank is not None and test is not None:

@@ -12,9 +12,8 @@ from fewpix.datasets.labelled import Labelled
 from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.pipeline import Encoded
 from fewpix.errors import FewpixError
+from fewpix.heads.model import SAME_PICTURE
 from fewpix.progress import track
-
-_SAME_PICTURE = 0.995  # similarity to a key
 
 
 def check_new_classes(old: Classifier, labelled: Labelled) -> None:
@@ -32,15 +31,14 @@ def check_new_classes(old: Classifier, labelled: Labelled) -> None:
 def with_recalled(extractor: Extractor, labelled: Labelled, old: Classifier, recalled: list[Recalled]) -> Examples:
     """The old examples, then the new. A picture that is given again counts once, in its new class."""
     new = list(track(extractor.stream(labelled.photos), "Examples", len(labelled.photos)))
-    again = {item.key for item in new} - {b""}
-    same = {(item.key, label) for item, label in zip(new, labelled.labels, strict=True)}
-    kept = [each for each in recalled if each.key not in again or (each.key, each.label) in same]
     if old.memory is None:
         kept = _unlike(old, recalled, extractor, new)
-    photos, labels = (
-        [each.photo for each in kept] + labelled.photos,
-        [int(each.label) for each in kept] + labelled.labels,
-    )
+    else:
+        again = {item.key for item in new} - {b""}
+        same = {(item.key, label) for item, label in zip(new, labelled.labels, strict=True)}
+        kept = [each for each in recalled if each.key not in again or (each.key, each.label) in same]
+    photos = [each.photo for each in kept] + labelled.photos
+    labels = [int(each.label) for each in kept] + labelled.labels
     found = Examples.of(extractor, Labelled(labelled.classes, photos, labels), [*kept, *new])
     earlier = {each.photo.path for each in kept}
     return replace(found, duplicates=[pair for pair in found.duplicates if pair[0] not in earlier])
@@ -50,5 +48,5 @@ def _unlike(old: Classifier, recalled: list[Recalled], extractor: Extractor, new
     """A file that has no hashes of its examples knows them only by their features."""
     likeness = old.model.likeness(extractor.stack(item for item in new if item.features is not None))
     return [
-        each for each, most in zip(recalled, np.max(likeness, axis=0, initial=0), strict=False) if most < _SAME_PICTURE
+        each for each, most in zip(recalled, np.max(likeness, axis=0, initial=0), strict=False) if most < SAME_PICTURE
     ]

@@ -7,6 +7,7 @@ import numpy as np
 from fewpix.arrays import Array
 from fewpix.classifier.naming import Wording, text_features
 from fewpix.datasets.classes import is_catch_all, is_placeholder
+from fewpix.datasets.tagged import MAX_TAGS
 from fewpix.encoders import patch_names
 from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.passes import TagPass
@@ -17,7 +18,6 @@ _EVERYDAY_THINGS = (
     *("animal", "plant", "building", "food", "furniture", "vehicle", "tool", "clothing"),
     *("container", "sign", "sky", "ground", "water", "wall", "tree", "machine"),
 )
-_MOST_BESIDE_CATCH_ALL = 1000  # classes
 
 
 def usable_names(extractor: Extractor, classes: Sequence[str], wording: Wording) -> Array:
@@ -33,7 +33,7 @@ def catch_alls(classes: Sequence[str], wording: Wording) -> Array:
 
 def needs_queries(extractor: Extractor, classes: Sequence[str], labels: Sequence[int], wording: Wording) -> bool:
     """A catch-all class without examples looks like nothing, so each other name must be judged by itself."""
-    if len(classes) > _MOST_BESIDE_CATCH_ALL:
+    if len(classes) > MAX_TAGS:
         return False
     absent, counts = catch_alls(classes, wording), np.bincount(np.array(labels, int), minlength=len(classes))
     return bool((absent & (counts == 0)).any() and not absent.all() and usable_names(extractor, classes, wording).all())
@@ -49,4 +49,4 @@ def with_queries(extractor: Extractor, classes: Sequence[str], wording: Wording)
 
 
 def queried_classes(extractor: Extractor) -> tuple[str, ...]:
-    return next((each.queries.names for each in extractor.passes if isinstance(each, TagPass)), ())
+    return extractor.tagger.queries.names if extractor.tagger else ()

@@ -10,7 +10,7 @@ from fewpix.encoders.layout import Layout
 from fewpix.encoders.table import DEFAULT_ENCODER
 from fewpix.errors import FewpixError
 from fewpix.heads.kernels import even_mixture, kernel_on
-from fewpix.heads.model import Model, Prediction
+from fewpix.heads.model import SAME_PICTURE, Model, Prediction
 from fewpix.images.find import Finder, Sources
 from fewpix.progress import track
 
@@ -18,7 +18,6 @@ MAX_COUNT = 1000
 _SAMPLE = 2000
 _NOISE = 0.1
 _LOGITS_PER_FAMILIARITY = 10
-_ALREADY_LABELLED = 0.995  # similarity to an example
 
 
 def suggest(
@@ -68,7 +67,7 @@ def choose(layout: Layout, features: Array, count: int, model: Model | None = No
         prediction = model.predict(features)
         gaps = _gaps(model, prediction)
         weights = np.where(prediction.familiarity < 0, 1, np.exp(-gaps / 2) + 1e-3).astype(np.float32)
-        for position in np.flatnonzero(model.likeness(features).max(1, initial=0) > _ALREADY_LABELLED):
+        for position in np.flatnonzero(model.likeness(features).max(1, initial=0) > SAME_PICTURE):
             observe(int(position))
     chosen: list[int] = []
     while len(chosen) < count and not taken.all():

@@ -21,7 +21,6 @@ from fewpix.datasets.labelled import Labelled
 from fewpix.datasets.tagged import HAS, UNSTATED, Tagged
 from fewpix.encoders import patch_names
 from fewpix.encoders.extractor import Extractor
-from fewpix.encoders.passes import TagPass
 from fewpix.errors import FewpixError
 from fewpix.heads.model import Model
 from fewpix.images.photo import Photo
@@ -84,10 +83,7 @@ def _widened(old: Recalled, extractor: Extractor, count: int) -> Recalled:
     """An example from before some tags were added. Only its whole frame can still be compared with their names."""
     assert old.features is not None
     before, label = len(old.label), np.append(old.label, np.full(count - len(old.label), UNSTATED, np.int8))
-    tagger, section = (
-        next((each for each in extractor.passes if isinstance(each, TagPass)), None),
-        extractor.layout.main,
-    )
+    tagger, section = extractor.tagger, extractor.layout.main
     if tagger is None:
         return replace(old, label=label)
     start, stop = section.scores.start, section.scores.stop - (extractor.layout.width - len(old.features))

@@ -9,7 +9,7 @@ import numpy as np
 from fewpix.arrays import Array
 from fewpix.encoders.encoder import Encoder, open_encoder
 from fewpix.encoders.layout import Layout, main_position
-from fewpix.encoders.passes import Pass, PassSpec
+from fewpix.encoders.passes import Pass, PassSpec, TagPass
 from fewpix.encoders.pipeline import Encoded, ExitPolicy, Pipeline
 from fewpix.encoders.sources import local_folder
 from fewpix.encoders.table import AUTO, DEFAULT_ENCODER
@@ -33,6 +33,10 @@ class Extractor:
     @property
     def main(self) -> Encoder:
         return self.passes[main_position([each.encoder.weights.has_text for each in self.passes])].encoder
+
+    @property
+    def tagger(self) -> TagPass | None:
+        return next((each for each in self.passes if isinstance(each, TagPass)), None)
 
     def stream(self, photos: Iterable[Photo], exits: ExitPolicy | None = None) -> Iterator[Encoded]:
         """Each photo's features or error, in order. With `exits`, the features may be a prefix."""

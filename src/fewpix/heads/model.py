@@ -14,6 +14,7 @@ from fewpix.heads.novelty import NoveltyDetector
 from fewpix.trees import fingerprint, map_arrays
 
 TAG_CUT = 0.4  # the probability from which a photo gets a tag. F1 is best under a half, where probabilities are right.
+SAME_PICTURE = 0.995  # the `likeness` from which a photo is taken to be that example
 
 _CHUNK = 256
 

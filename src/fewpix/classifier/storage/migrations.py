@@ -8,19 +8,24 @@ Document = dict[str, Any]
 _FORMAT_1_KEYS = {"lens": "normaliser", "views": "components", "guard": "novelty", "temperature": "logit_scale"}
 
 
+def _map_records(item: Any, convert: Callable[[Document], Any]) -> Any:
+    """JSON with every object in it converted, the innermost first."""
+    if isinstance(item, list):
+        return [_map_records(part, convert) for part in item]
+    if isinstance(item, dict):
+        return convert({key: _map_records(value, convert) for key, value in item.items()})
+    return item
+
+
 def _from_format_1(document: Document) -> Document:
     """Format 1 had one encoder, other names for four keys, and each array as `{"array": name}`."""
 
-    def convert(item: Any) -> Any:
-        if isinstance(item, list):
-            return [convert(part) for part in item]
-        if not isinstance(item, dict):
-            return item
-        if "array" in item:
-            return item["array"]
-        return {_FORMAT_1_KEYS.get(key, key): convert(value) for key, value in item.items()}
+    def convert(record: Document) -> Any:
+        if "array" in record:
+            return record["array"]
+        return {_FORMAT_1_KEYS.get(key, key): value for key, value in record.items()}
 
-    model = convert(document["model"])
+    model = _map_records(document["model"], convert)
     only_pass = {
         "encoder": document["encoder_name"],
         "revision": document["encoder_revision"],
@@ -47,15 +52,10 @@ _ADDED_IN_FORMAT_3: dict[str, Document] = {
 
 
 def _from_format_2(document: Document) -> Document:
-    def convert(item: Any) -> Any:
-        if isinstance(item, list):
-            return [convert(part) for part in item]
-        if not isinstance(item, dict):
-            return item
-        added = {name: value for key in item for name, value in _ADDED_IN_FORMAT_3.get(key, {}).items()}
-        return {key: convert(value) for key, value in item.items()} | added
+    def convert(record: Document) -> Document:
+        return record | {name: value for key in record for name, value in _ADDED_IN_FORMAT_3.get(key, {}).items()}
 
-    converted = {part: convert(document[part]) for part in ("model", "passes", "report")}
+    converted = {part: _map_records(document[part], convert) for part in ("model", "passes", "report")}
     return document | converted | {"memory": None, "plain": None, "false_alarms": None}
 
 
