@@ -103,6 +103,13 @@ class Encoded:
         return replace(self, classes=[self.classes[label] for label in labels], **numbers)
 
 
+def seen_and_unseen(data):
+    """Up to 1,000 test photos in two halves: to give `fit` as unlabelled, and to judge it on."""
+    test = held_out_sample(data, 1000)
+    order = np.random.default_rng(0).permutation(len(test.photos))
+    return [test.take(half.tolist()) for half in np.array_split(order, 2)]
+
+
 def model(task):
     """What `fit --exact` makes."""
     return fit_model(task, METHODS["auto"]).model

@@ -1,46 +1,59 @@
-"""What early exits and 8-bit arithmetic cost in accuracy and in finding strangers, on photos that `fit` did not see."""
+"""What the speed shortcuts cost in accuracy and in finding strangers, on photos that `fit` did not see."""
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.data import Encoded, model, slashed, table
-from benchmarks.trust import withhold
-from fewpix.classifier.examples import sample_size
-from fewpix.classifier.learning import fit_model
-from fewpix.encoders.extractor import open_extractor
-from fewpix.methods import METHODS
+import fewpix
+from benchmarks.data import balanced_accuracy, seen_and_unseen, slashed, table
+from fewpix.datasets.labelled import Labelled
 
 
-def both_models(plain, quick, shots, seed, strangers_seen):
-    """On the same unseen photos: their labels, what `--exact` and the default predict, and the exits' saving."""
-    order = np.random.default_rng(seed).permutation(len(plain.test))
-    seen, unseen = np.split(order, [min(sample_size(len(plain.classes)), len(order) // 2)])
-    seen = seen if strangers_seen else seen[plain.test_labels[seen] >= 0]
-    exact, task = (data.task(data.draw(shots, seed), data.test[seen]) for data in (plain, quick))
-    default = fit_model(task, METHODS["auto"], exits=True)
-    return (
-        plain.test_labels[unseen],
-        [model(exact).predict(plain.test[unseen]), default.model.predict(quick.test[unseen])],
-        default.saving,
-    )
+def both(data, examples, seen, unseen):
+    """For `--exact` and for the default: the classifier, and its rows for the unseen photos."""
+    for exact in (True, False):
+        classifier = fewpix.fit(examples, unlabelled=seen.photos, templates=data.templates, exact=exact)
+        yield classifier, list(classifier.predict(unseen.photos))
 
 
-def measure(pair, shots, seed):
-    labels, predictions, saving = both_models(*pair, shots, seed, strangers_seen=True)
-    exact, default = (100 * np.mean(each.probabilities.argmax(1) == labels) for each in predictions)
-    labels, predictions, _ = both_models(*(withhold(data, seed) for data in pair), shots, seed, strangers_seen=False)
-    areas = [roc_auc_score(labels >= 0, each.familiarity) for each in predictions]
-    return saving, default - exact, *areas, *(100 * np.mean(each.familiarity[labels < 0] < 0) for each in predictions)
+def only(labelled, classes):
+    return Labelled.of((photo, name) for photo, name in labelled.pairs() if name in classes)
+
+
+def accuracy_figures(data, examples, seen, unseen):
+    truth = np.array([name for _, name in unseen.pairs()])
+    (_, exact), (default, quick) = both(data, examples, seen, unseen)
+    scores = [balanced_accuracy(np.array([row.label for row in rows]), truth) for rows in (exact, quick)]
+    return np.log(default.report.saving), scores[0], scores[1] - scores[0]
+
+
+def stranger_figures(data, examples, seen, unseen, kept):
+    """AUROC, strangers marked and known photos marked, each for `--exact` and then the default."""
+    known, figures = np.array([name in kept for _, name in unseen.pairs()]), []
+    for _, rows in both(data, only(examples, kept), seen, unseen):
+        familiarity = np.array([row.familiarity for row in rows])
+        marked = [100 * np.mean(familiarity[some] < 0) for some in (~known, known)]
+        figures.append([roc_auc_score(known, familiarity), *marked])
+    return np.transpose(figures).ravel()
+
+
+def measure(data, shots, seed):
+    examples, (seen, unseen), classes = data.train.draw(shots, seed), seen_and_unseen(data), data.train.classes
+    figures = accuracy_figures(data, examples, seen, unseen)
+    if len(classes) < 3:
+        return [*figures, *[np.nan] * 12]
+    kept = set(np.random.default_rng(0).permutation(classes)[len(classes) // 3 :])
+    samples = (seen, only(seen, kept))
+    return np.concatenate([figures, *(stranger_figures(data, examples, each, unseen, kept) for each in samples)])
+
+
+def cells(row):
+    strangers = [slashed(pair, 1 if number % 3 else 3) for number, pair in enumerate(np.reshape(row[3:], (-1, 2)))]
+    return [f"{np.exp(row[0]):.2f}", f"{row[1]:.1f}", f"{row[2]:+.2f}", *("" if "nan" in s else s for s in strangers)]
 
 
 def run(sets, draws):
-    encoded = [(Encoded.of(data, 1230), Encoded.of(data, 1230, open_extractor(int8=True))) for data in sets]
-    for shots in (4, 16):
-        means = np.array([np.mean([measure(data, shots, seed) for seed in range(draws)], 0) for data in encoded])
-        overall = [np.exp(np.log(means[:, 0]).mean()), *means[:, 1:].mean(0)]
-        named = zip([*(data.name for data in sets), "Mean"], [*means, overall], strict=True)
-        rows = [
-            [name, f"{row[0]:.2f}", f"{row[1]:+.2f}", slashed(row[2:4], 3), slashed(row[4:])] for name, row in named
-        ]
-        headings = ["Set", "Less arithmetic", "Accuracy, points", "AUROC, exact / default", "Strangers found, %"]
-        table(f"Shortcuts at {shots} shots", headings, rows)
+    figures = [np.mean([measure(data, k, seed) for k in (4, 16) for seed in range(draws)], 0) for data in sets]
+    rows = [[f"`{data.name}`", *cells(row)] for data, row in zip(sets, figures, strict=True)]
+    strangers = [f"{case}: {what}" for case in ("Seen", "Unseen") for what in ("AUROC", "marked", "false alarms")]
+    headings = ["Set", "Less work", "`--exact`", "Points", *strangers]
+    table("Shortcuts at 4 and 16 shots", headings, [*rows, ["Mean", *cells(np.nanmean(figures, 0))]])

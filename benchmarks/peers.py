@@ -1,9 +1,10 @@
 """The usual script, and the faster runtimes that its author might try. All use the same weights and threads."""
 
+import contextlib
 import tempfile
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +29,11 @@ class Script:
         )
         self.visual = model.visual.eval()
 
-    def load(self, path):
-        return self.preprocess(Image.open(path).convert("RGB"))
+    def load(self, path, draft=False):
+        image = Image.open(path)
+        if draft:  # a large JPEG is then decoded at down to an eighth of its size
+            image.draft("RGB", self.visual.image_size)
+        return self.preprocess(image.convert("RGB"))
 
     @torch.inference_mode()
     def torch_f32(self, paths):
@@ -59,24 +63,26 @@ class Script:
     def onnx_runtime(self, paths):
         return np.concatenate([self._onnx.run(None, {"x": self.load(path)[None].numpy()})[0] for path in paths])
 
-    @cached_property
-    def _openvino(self):
+    @cache  # noqa: B019
+    def _openvino(self, int8):
+        import nncf
         import openvino
 
-        with warnings.catch_warnings(action="ignore"):
-            model = openvino.convert_model(
-                self.visual, example_input=self._example(1), input=[list(self._example(1).shape)]
-            )
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(None):
+            example = self._example(1)
+            model = openvino.convert_model(self.visual, example_input=example, input=[list(example.shape)])
+            nncf.disable_logging()
+            model = nncf.compress_weights(model) if int8 else model
         settings = {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": cores(), "INFERENCE_NUM_THREADS": cores()}
         return openvino.AsyncInferQueue(openvino.Core().compile_model(model, "CPU", settings))
 
-    def openvino(self, paths):
+    def openvino(self, paths, int8=False):
         """Throughput mode at the CPU's best precision, with photos decoded on other threads."""
-        rows, requests = [None] * len(paths), self._openvino
+        rows, requests = [None] * len(paths), self._openvino(int8)
         requests.set_callback(lambda request, i: rows.__setitem__(i, request.get_output_tensor().data[0].copy()))
         torch.set_num_threads(1)  # its idle threads would spin against OpenVINO's
         with ThreadPoolExecutor(cores()) as pool:
-            for i, pixels in enumerate(pool.map(self.load, paths)):
+            for i, pixels in enumerate(pool.map(partial(self.load, draft=True), paths)):
                 requests.start_async(pixels[None].numpy(), i)
         requests.wait_all()
         torch.set_num_threads(cores())
@@ -84,10 +90,10 @@ class Script:
 
     @property
     def runtimes(self):
-        """Each with the most photos to time it on; the slow ones get fewer."""
         return {
-            "The script": (self.torch_f32, 2 * BATCH),
-            "torch bf16": (self.torch_bf16, 2 * BATCH),
-            "ONNX Runtime": (self.onnx_runtime, 2 * BATCH),
-            "OpenVINO": (self.openvino, 150),
+            "The script": self.torch_f32,
+            "torch bf16": self.torch_bf16,
+            "ONNX Runtime": self.onnx_runtime,
+            "OpenVINO": self.openvino,
+            "OpenVINO, 8-bit": partial(self.openvino, int8=True),
         }

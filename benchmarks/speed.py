@@ -1,83 +1,83 @@
 """Photos a second, from files to labels, with models loaded and a cold feature cache."""
 
-import random
 import tempfile
 from statistics import geometric_mean
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 import fewpix
-from benchmarks.data import table
+from benchmarks.data import by_kind, seen_and_unseen, table
 from benchmarks.peers import Script
-from benchmarks.timing import cold_cache, enlarged, seconds
+from benchmarks.timing import cold_cache, enlarged, interleaved, seconds
 from fewpix.arrays import unit
-from fewpix.classifier.examples import sample_size
-from fewpix.encoders.encoder import open_encoder
-from fewpix.encoders.extractor import open_extractor
-from fewpix.parallel import thread_map
-from fewpix.research.bench import held_out_sample
+from fewpix.images.decode import Picture
+from fewpix.images.photo import Box, Photo
 
-TIMED = 200
-
-
-def prepare(data):
-    """A 16-shot classifier, the script's probe on the same examples, and photos that neither has seen."""
-    encoder, examples = open_extractor(), data.train.draw(16, 0)
-    paths = [photo.path for photo in held_out_sample(data, 1230).photos]
-    random.Random(0).shuffle(paths)
-    seen = min(sample_size(len(examples.classes)), len(paths) // 2)
-    classifier = fewpix.fit(examples, unlabelled=paths[:seen], templates=data.templates)
-    features = unit(encoder.images(examples.photos)[:, encoder.layout.final])
-    return classifier, LogisticRegression(C=100, max_iter=1000).fit(features, examples.labels), paths[seen:][:TIMED]
+TIMED = 240
+TRIED = 48
+LARGE = 96
+BOXES = 300
 
 
-def own_rate(classifier, paths):
+def paths_of(labelled):
+    return [photo.path for photo in labelled.photos]
+
+
+def fastest_peer(script, paths):
+    features = {name: unit(runtime(paths[:4])) for name, runtime in script.runtimes.items()}
+    rates = interleaved(script.runtimes, paths)
+    rows = [
+        [name, f"{rate:.1f}", f"{(features[name] * features['The script']).sum(1).mean():.4f}"]
+        for name, rate in rates.items()
+    ]
+    table("The peers", ["Peer", "Photos a second", "Cosine to the script's features"], rows)
+    return script.runtimes[max(rates, key=rates.get)]
+
+
+def race(peer, classifier, paths, warm_with):
+    """The rates of the peer, which is spared its probe, and of fewpix."""
     with cold_cache(warm_up=classifier):
-        return len(paths) / seconds(lambda: list(classifier.predict(paths)))
+        list(classifier.predict(warm_with))
+        return list(interleaved({"peer": peer, "own": lambda some: list(classifier.predict(some))}, paths).values())
 
 
-def peer_rates(script, probe, paths):
-    """Each peer's rate, and the least cosine between its features and the script's."""
-    rates, features = [], []
-    for runtime, most in script.runtimes.values():
-        runtime(paths[:2])
-        rates.append(len(paths[:most]) / seconds(lambda: probe.predict(_kept(features, runtime(paths[:most])))))  # noqa: B023
-    return rates, min((each[: len(features[0])] * features[0]).sum(1).mean() for each in features)
+def row(name, rates):
+    return [name, *(f"{rate:.1f}" for rate in rates), f"{rates[1] / rates[0]:.2f}"]
 
 
-def _kept(store, features):
-    store.append(unit(features))
-    return store[-1]
+def box_decoding(path):
+    """The seconds to get one box of a photo ready for the encoder, and many."""
+    rng = np.random.default_rng(0)
+    corners = rng.uniform(0, 0.85, (BOXES, 2))
+    boxes = [Box.relative(*corner, *(corner + rng.uniform(0.03, 0.15, 2))) for corner in corners]
 
+    def decode(some):
+        picture = Picture(Photo(path).read())
+        return picture.digest, [picture.image(336, box) for box in some]
 
-def bare_rate(count=150):
-    encoder = open_encoder()
-    encoder.warm_up()
-    backend, size = encoder.backend, encoder.weights.resize
-    batch = [np.zeros((size.height, size.width, 3), np.uint8)] * backend.batch_size
-    loop = thread_map(lambda _: backend.images(batch), range(count), backend.workers + 1, count)
-    return count * len(batch) / seconds(lambda: list(loop))
+    return [np.median([seconds(lambda: decode(some)) for _ in range(3)]) for some in (boxes[:1], boxes)]  # noqa: B023
 
 
 def run(sets, draws):
-    script, rows, ratios, cosines = Script(), [], [], []
-
-    def measure(name, classifier, probe, paths):
-        peers, cosine = peer_rates(script, probe, paths)
-        own = [own_rate(classifier.exact(), paths[:150]), own_rate(classifier, paths)]
-        rows.append(
-            [name, *(f"{rate:.1f}" for rate in peers + own), f"{own[1] / peers[0]:.1f}", f"{own[1] / max(peers):.2f}"]
-        )
-        cosines.append(cosine)
-        return own[1] / max(peers)
-
-    for data in sets:
-        classifier, probe, paths = prepare(data)
-        ratios.append(measure(data.name, classifier, probe, paths))
-    rows.append(["Geometric mean", *[""] * 7, f"{geometric_mean(ratios):.2f}"])
+    tried = [path for data in sets for path in paths_of(seen_and_unseen(data)[1])[: TRIED // len(sets)]]
+    peer, rows, ratios = fastest_peer(Script(), tried), [], []
+    fitted = {}
+    for kind, some in by_kind(sets).items():
+        for data in some:
+            seen, unseen = seen_and_unseen(data)
+            classifier = fewpix.fit(data.train.draw(16, 0), unlabelled=seen.photos, templates=data.templates)
+            fitted[data.name] = classifier, paths_of(unseen)
+            rates = race(peer, classifier, paths_of(unseen)[:TIMED], seen.photos[:8])
+            rows.append(row(f"`{data.name}`", rates))
+            ratios.append(rates[1] / rates[0])
+        rows.append([f"{kind} sets, geometric mean", "", "", f"{geometric_mean(ratios[-len(some) :]):.2f}"])
+    rows.append(["All, geometric mean", "", "", f"{geometric_mean(ratios):.2f}"])
     with tempfile.TemporaryDirectory() as folder:
-        measure("12 MP JPEGs, full model", classifier.exact(), probe, enlarged(paths[:32], folder))
-    headings = ["Photos", *script.runtimes, "fewpix --exact", "fewpix", "× the script", "× the fastest"]
-    table("Photos a second", headings, rows)
-    print(f"\nBare encoder loop: {bare_rate():.1f} a second. Least mean cosine of a peer to f32: {min(cosines):.4f}.")
+        name = "trash" if "trash" in fitted else sets[0].name
+        classifier, paths = fitted[name]
+        large = enlarged(paths[:LARGE], folder)
+        rows.append(row(f"`{name}` as 12 MP JPEGs", race(peer, classifier, large, paths[-8:])))
+    table("Photos a second", ["Photos", "The fastest peer", "fewpix", "Ratio"], rows)
+    with tempfile.TemporaryDirectory() as folder:
+        one, many = box_decoding(enlarged(paths[:1], folder, (6000, 4000))[0])
+    print(f"\nA 24 MP photo: {one:.2f} s to decode one box, and {many:.2f} s for {BOXES}: {many / one:.1f} times.")

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -25,6 +26,15 @@ def seconds(action):
     return time.perf_counter() - started
 
 
+def interleaved(contenders, paths, rounds=3):
+    """Each contender's photos a second. All get the same photos, and take turns, so that drift favours none."""
+    taken = dict.fromkeys(contenders, 0.0)
+    for some in np.array_split(paths, rounds):
+        for name, contender in contenders.items():
+            taken[name] += seconds(partial(contender, some.tolist()))
+    return {name: len(paths) / each for name, each in taken.items()}
+
+
 @contextmanager
 def cold_cache(warm_up=None):
     """No features, but the converted encoders. Those of the classifier `warm_up` are compiled too."""
@@ -32,7 +42,7 @@ def cold_cache(warm_up=None):
         Path(folder, "encoders").symlink_to(cache_folder() / "encoders")
         with mock.patch.dict(os.environ, FEWPIX_CACHE=folder):
             if warm_up:
-                warm_up.extractor.warm_up()
+                warm_up.warm_up()
             yield
 
 
@@ -46,11 +56,11 @@ def command(*arguments):
     return time.perf_counter() - started, int(done.stdout) * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
-def enlarged(paths, folder):
-    """12 MP JPEGs of about a camera's file size, from small photos and sensor noise."""
-    noise = np.random.default_rng(0).normal(0, 4, (3000, 4000, 3)).astype(np.int16)
+def enlarged(paths, folder, size=(4000, 3000)):
+    """Large JPEGs of about a camera's file size, from small photos and sensor noise."""
+    noise = np.random.default_rng(0).normal(0, 4, (*size[::-1], 3)).astype(np.int16)
     for number, path in enumerate(paths):
-        pixels = np.asarray(Image.open(path).convert("RGB").resize((4000, 3000))) + noise
+        pixels = np.asarray(Image.open(path).convert("RGB").resize(size)) + noise
         Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(Path(folder, f"{number}.jpg"), quality=90)
     return sorted(map(str, Path(folder).glob("*.jpg")))
 

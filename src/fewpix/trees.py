@@ -24,6 +24,14 @@ def map_arrays(item: T, convert: Callable[[Array], Any]) -> T:
     return parts
 
 
+def in_double_precision(item: T) -> T:
+    """And in C order, so that neither the batch size nor saving can tip a close call.
+
+    BLAS sums in another order for another batch size or memory order, and a file keeps only C order.
+    """
+    return map_arrays(item, lambda each: np.ascontiguousarray(each, np.float64) if each.dtype.kind == "f" else each)
+
+
 def fingerprint(item: object) -> bytes:
     """A hash of nested dataclasses and tuples, with all of each array."""
     hashed = map_arrays(item, lambda values: hashlib.sha256(values.tobytes()).hexdigest())

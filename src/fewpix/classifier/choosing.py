@@ -45,10 +45,11 @@ class Chooser:
     sample: Sequence[Photo]  # of the unlabelled photos
     options: FitOptions
     text: Array | None = None
+    int8: bool = False  # for the small encoder
 
     def choose(self) -> Extractor:
         """The small encoder goes first, so that a photo which exits early spares the large one."""
-        small = open_encoder(SUBJECT_ENCODER)
+        small = open_encoder(SUBJECT_ENCODER, int8=self.int8)
         photos, groups, found = self.survey(small)
         if found is None or not found.shares_background:
             both = Extractor((Pass(small), self.main))
@@ -58,7 +59,7 @@ class Chooser:
         side = typical_long_side(photos)
         size = next((size for size in _SIZES if size >= side), _SIZES[-1])
         if size > _SIZES[0] and found.subject_area <= _LARGE_SUBJECT and not self._is_solved(self._with(locator)):
-            larger = open_encoder(SUBJECT_ENCODER, size=size)
+            larger = open_encoder(SUBJECT_ENCODER, int8=self.int8, size=size)
             if finer := survey(larger, photos, groups):
                 locator = SubjectPass(larger, background=finer.background)
             closer = self._with(locator, CloseUpPass(self.main.encoder, locator=locator))
@@ -68,7 +69,7 @@ class Chooser:
 
     def with_subject(self) -> Extractor | None:
         """The subject at the smallest size, if the photos share a background."""
-        small = open_encoder(SUBJECT_ENCODER)
+        small = open_encoder(SUBJECT_ENCODER, int8=self.int8)
         found = self.survey(small)[2]
         return (
             self._with(SubjectPass(small, background=found.background)) if found and found.shares_background else None
@@ -99,7 +100,7 @@ class Chooser:
     def _task(self, extractor: Extractor) -> Task:
         many = len(self.examples.photos) > _JUDGED_EXAMPLES
         found = encode_examples(extractor, self._some_examples(_JUDGED_EXAMPLES) if many else self.examples)
-        others = encode_unlabelled(extractor, evenly_spaced(self.sample, _SURVEYED), found)
+        others = extractor.stack(encode_unlabelled(extractor, evenly_spaced(self.sample, _SURVEYED), found))
         return build_task(extractor, found.labelled, found.features, self.options, text=self.text, unlabelled=others)
 
     def _second_encoder_helps(self, both: Extractor) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from fewpix.arrays import Array
 from fewpix.classifier import storage
 from fewpix.classifier.attribution import attribution
+from fewpix.classifier.drafts import Cascade, Draft
 from fewpix.classifier.evaluation import Evaluation, evaluate
 from fewpix.classifier.memory import Memory
 from fewpix.classifier.naming import Wording
@@ -18,6 +20,7 @@ from fewpix.classifier.tag_evaluation import TagEvaluation, evaluate_tags
 from fewpix.datasets.labelled import LabelledSource, read_labelled
 from fewpix.datasets.table import TAG_SEPARATOR
 from fewpix.datasets.tagged import read_tagged
+from fewpix.encoders.devices import choose_device
 from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.passes import PassSpec, open_passes
 from fewpix.encoders.pipeline import Encoded
@@ -46,6 +49,7 @@ class Classifier:
     memory: Memory | None = None
     plain: str | None = None  # the class whose photos are unknown if they have anomalous patches
     false_alarms: float | None = None  # as the user set it
+    drafts: tuple[Draft, ...] = ()
 
     def __repr__(self) -> str:
         encoders = "+".join(dict.fromkeys(each.encoder for each in self.passes))
@@ -80,7 +84,23 @@ class Classifier:
     def exact(self) -> "Classifier":
         """The same classifier without its speed shortcuts."""
         passes = tuple(replace(each, int8=False) for each in self.passes)
-        return replace(self, model=replace(self.model, exits=()), passes=passes)
+        return replace(self, model=replace(self.model, exits=()), passes=passes, drafts=())
+
+    @cached_property
+    def _cascade(self) -> Cascade:
+        """A GPU waits for decoding, so that exits would cost accuracy there and save nothing."""
+        if choose_device() != "cpu":
+            return Cascade((), replace(self.model, exits=()))
+        return Cascade(tuple(draft.exit for draft in self.drafts), self.model)
+
+    @property
+    def _extractor_with_drafts(self) -> Extractor:
+        drafts = open_passes([draft.spec for draft in self.drafts]) if self._cascade.drafts else ()
+        return Extractor((*drafts, *open_passes(self.passes)))
+
+    def warm_up(self) -> None:
+        """Convert and compile its encoders now, so that the first photo does not wait."""
+        self._extractor_with_drafts.warm_up()
 
     def predict(self, photos: Sources, *, top: int = 1, nearest: int = 0, probabilities: bool = False) -> Iterator[Row]:
         """One row for each photo, as it is ready. `top` counts the label and its runners-up."""
@@ -94,7 +114,7 @@ class Classifier:
         """`(photos, classes)`, with a row for each input, repeats included. An unreadable photo is an error here."""
         parts = [np.zeros((0, len(self.classes)))]
         for batch in batched(self.encode(Finder(photos, repeats=True)), _BATCH):
-            parts.append(self.model.predict([item.required() for item in batch]).probabilities)
+            parts.append(self._cascade.predict(batch).probabilities)
         return np.concatenate(parts)
 
     def heatmap(self, photo: Source, label: str | None = None) -> Array:
@@ -121,18 +141,20 @@ class Classifier:
         return evaluate(self.predict(labelled.photos, probabilities=True), self.classes, labelled, group_by)
 
     def encode(self, photos: Iterable[Photo], whole: bool = False) -> Iterator[Encoded]:
-        return self.extractor.stream(photos, None if whole else self.model.plan)
+        """Without `whole`, a photo's features end where an exit took it."""
+        stream = self._extractor_with_drafts.stream(photos, None if whole else self._cascade.plan)
+        return map(self._cascade.split, stream)
 
     def rows(self, encoded: Sequence[Encoded], detail: Detail = LABEL_ONLY) -> list[Row]:
         rows = [Row(item.photo.path, error=item.error, box=item.photo.box) for item in encoded]
-        read = {position: item.features for position, item in enumerate(encoded) if item.features is not None}
+        read = {position: item for position, item in enumerate(encoded) if item.features is not None}
         if not read:
             return rows
-        prediction = self.model.predict(list(read.values()))
+        prediction = self._cascade.predict(list(read.values()))
         ranks = np.argsort(-prediction.probabilities, axis=1, kind="stable")[:, : detail.top]
         probabilities = np.take_along_axis(prediction.probabilities, ranks, 1).round(_DIGITS).tolist()
         nearest = detail.nearest
-        alike = self._nearest(np.stack(list(read.values())), ranks[:, 0], nearest) if nearest else [()] * len(read)
+        alike = self._nearest(read.values(), ranks[:, 0], nearest) if nearest else [()] * len(read)
         every = prediction.probabilities.round(_PROBABILITY_DIGITS)
         for position, order, shares, familiarity, examples, whole in zip(
             read, ranks.tolist(), probabilities, prediction.familiarity.tolist(), alike, every, strict=True
@@ -160,9 +182,9 @@ class Classifier:
         given = np.flatnonzero(probabilities >= TAG_CUT).tolist()
         return {self.classes[tag]: round(float(probabilities[tag]), _DIGITS) for tag in given}
 
-    def _nearest(self, features: Array, labels: Array, count: int) -> list[tuple[str, ...]]:
+    def _nearest(self, photos: Iterable[Encoded], labels: Array, count: int) -> list[tuple[str, ...]]:
         owners = np.array([label for _, label in self.examples])
-        found = []
+        features, found = np.stack([photo.required() for photo in photos]), []
         for likeness, label in zip(self.model.likeness(features), labels, strict=True):
             members = np.flatnonzero(owners == label)
             found.append(tuple(self.examples[key][0] for key in members[np.argsort(-likeness[members])[:count]]))

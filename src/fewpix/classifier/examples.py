@@ -13,6 +13,8 @@ from fewpix.errors import FewpixError
 from fewpix.images.photo import Photo
 from fewpix.progress import track
 
+MOST_SAMPLED = 2000
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -50,13 +52,17 @@ class Examples:
         pictures = [picture for picture, _ in kept]
         return cls(readable, features, times, pictures, duplicates=duplicates, unreadable=unreadable)
 
+    def encoded(self, row: int) -> Encoded:
+        return Encoded(self.labelled.photos[row], self.features[row], key=self.pictures[row])
+
 
 def encode_examples(extractor: Extractor, labelled: Labelled) -> Examples:
     return Examples.of(extractor, labelled, track(extractor.stream(labelled.photos), "Examples", len(labelled.photos)))
 
 
-def sample_size(classes: int) -> int:
-    return int(np.clip(8 * classes, 500, 2000))
+def sample_size(classes: int, photos: int = 0) -> int:
+    """A large folder repays a larger sample, from which the drafts learn to settle more of it."""
+    return int(np.clip(max(8 * classes, photos // 20), 500, MOST_SAMPLED))
 
 
 def distinct(encoded: Iterable[Encoded], known: frozenset[bytes] = frozenset()) -> list[Encoded]:
@@ -64,6 +70,6 @@ def distinct(encoded: Iterable[Encoded], known: frozenset[bytes] = frozenset()) 
     return list({item.key: item for item in encoded if item.features is not None and item.key not in known}.values())
 
 
-def encode_unlabelled(extractor: Extractor, photos: list[Photo], examples: Examples) -> Array:
+def encode_unlabelled(extractor: Extractor, photos: list[Photo], examples: Examples) -> list[Encoded]:
     encoded = track(extractor.stream(photos), "Sampling photos", len(photos))
-    return extractor.stack(distinct(encoded, frozenset(examples.pictures)))
+    return distinct(encoded, frozenset(examples.pictures))

@@ -1,5 +1,6 @@
 """`fit`: from examples, names or both to a classifier."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,17 +9,18 @@ import numpy as np
 
 from fewpix.classifier.choosing import Chooser
 from fewpix.classifier.classifier import Classifier, load
-from fewpix.classifier.examples import encode_examples, encode_unlabelled, sample_size
+from fewpix.classifier.examples import MOST_SAMPLED, encode_examples, encode_unlabelled, sample_size
 from fewpix.classifier.gathering import gather, gather_tags
 from fewpix.classifier.growing import check_new_classes, with_recalled
-from fewpix.classifier.learning import fit_classifier
+from fewpix.classifier.learning import fit_task, task_for
 from fewpix.classifier.naming import TEMPLATES, Wording
-from fewpix.classifier.plain import PlainClass, find_plain_class, widen_plain_class
+from fewpix.classifier.plain import PlainClass, candidate, find_plain_class, widen_plain_class
 from fewpix.classifier.precision import with_int8_where_faithful
 from fewpix.classifier.queries import needs_queries, with_queries
 from fewpix.classifier.recall import Recalled, recall_examples, recall_folder
+from fewpix.classifier.shortcuts import Teaching, with_shortcuts
 from fewpix.classifier.tagging import fit_tags
-from fewpix.classifier.tasks import FitOptions, build_task, class_text
+from fewpix.classifier.tasks import FitOptions, class_text
 from fewpix.datasets.class_list import Classes
 from fewpix.datasets.descriptions import Descriptions, read_descriptions
 from fewpix.datasets.labelled import Labelled, LabelledSource, read_labelled
@@ -44,6 +46,7 @@ def fit(
     shots: int | None = None,
     seed: int = 0,
     unlabelled: Sources | None = None,
+    only_these: bool = False,
     exact: bool = False,
     descriptions: Descriptions | None = None,
     synthetic: LabelledSource | None = None,
@@ -62,6 +65,7 @@ def fit(
         With `auto`, the encoders, pooling and resolution are chosen to suit the photos.
     shots, seed: use at most this many examples of each class, drawn at random.
     unlabelled: photos like those to be labelled. A sample improves `auto` and teaches early exits.
+    only_these: it will label no photos but the unlabelled ones, so prepare only the shortcuts that pay for them.
     exact: forbid early exits and 8-bit arithmetic.
     descriptions: a folder from `fewpix describe`, or a mapping from an example's path to its description.
     synthetic: generated examples, in any form that `examples` takes.
@@ -87,7 +91,7 @@ def fit(
             )
         tagged, sentences = gather_tags(examples, classes, shots, seed, old.classes if old else ())
         options = replace(options, wording=_wording(templates, sentences, old))
-        sample = _sample(unlabelled, len(tagged.classes), seed)
+        sample, _ = _sample(unlabelled, len(tagged.classes), seed)
         if old and old.memory:
             return fit_tags(old.extractor, tagged, options, None, old)
         extractor = old.extractor if old else open_extractor(encoder)
@@ -102,7 +106,7 @@ def fit(
     options.view_count(len(labelled.photos))  # refuses too many before any is encoded
     described = None if descriptions is None else read_descriptions(descriptions)
     drawn = None if synthetic is None else read_labelled(synthetic).under(labelled.classes, "The synthetic examples")
-    sample = _sample(unlabelled if chosen.takes_unlabelled or not exact else None, len(labelled.classes), seed)
+    sample, total = _sample(unlabelled if chosen.takes_unlabelled or not exact else None, len(labelled.classes), seed)
 
     extras: dict[str, Any] = {}
     plain = None
@@ -120,17 +124,22 @@ def fit(
     if drawn is not None:
         generated = encode_examples(extractor, drawn)
         extras["synthetic"] = Rows(generated.features, np.array(generated.labelled.labels, int))
+    sampled = encode_unlabelled(extractor, sample, found) if sample else []
     if sample:
-        extras["unlabelled"] = encode_unlabelled(extractor, sample, found)
+        extras["unlabelled"] = extractor.stack(sampled)
     elif old and recalled and len(labelled.classes) == len(old.classes):
-        extras["unlabelled"], options = recall_folder(old), replace(options, exact=True)
-    if not all(each.is_whole for each in recalled):
-        options = replace(options, exact=True)  # exits read features that such examples lack
+        extras["unlabelled"] = recall_folder(old)
     if plain:
         options = replace(options, plain=plain.name)
-        task = build_task(extractor, found.labelled, found.features, options, times=found.times, **extras)
-        found = plain.cross_fitted(extractor, found, task.groups)
-    return fit_classifier(extractor, found, options, **extras)
+        found = plain.cross_fitted(extractor, found, task_for(extractor, found, options, **extras).groups)
+    task = task_for(extractor, found, options, **extras)
+    classifier = fit_task(extractor, found, options, task)
+    if exact or not all(each.is_whole for each in recalled):  # exits read features that such examples lack
+        return classifier
+    may_draft = encoder == AUTO and extractor.main.weights.name == DEFAULT_ENCODER
+    chooser = Chooser(extractor.passes[0], labelled, sample, options) if may_draft else None
+    left = total - len(sample) if only_these else math.inf
+    return with_shortcuts(classifier, Teaching(found, task.groups, sampled), chooser, left)
 
 
 def _open_base(
@@ -154,8 +163,11 @@ def _wording(templates: Sequence[str] | None, sentences: Mapping[str, str | None
     return Wording(tuple(templates or before.templates), {**before.sentences, **given})
 
 
-def _sample(unlabelled: Sources | None, classes: int, seed: int) -> list[Photo]:
-    return [] if unlabelled is None else Finder(unlabelled).sample(sample_size(classes), seed)
+def _sample(unlabelled: Sources | None, classes: int, seed: int) -> tuple[list[Photo], int]:
+    """Also how many photos it was drawn from."""
+    if unlabelled is None:
+        return [], 0
+    return Finder(unlabelled).sample(lambda total: sample_size(classes, total), MOST_SAMPLED, seed)
 
 
 def _check_one_class(labelled: Labelled, recalled: list[Recalled], method: Method) -> None:
@@ -186,7 +198,9 @@ def _choose_extractor(
         extractor = with_int8_where_faithful(extractor, sample)
     plain = None
     if choosing and not alone:
-        extractor = Chooser(extractor.passes[0], labelled, sample, options, text=text).choose()
+        # A bank of patches would take the rounding of 8 bits for anomalies on a machine that rounds otherwise.
+        int8 = extractor.main.int8 and candidate(labelled) is None
+        extractor = Chooser(extractor.passes[0], labelled, sample, options, text=text, int8=int8).choose()
         plain = find_plain_class(labelled, extractor)
         extractor = plain.added_to(extractor) if plain else extractor
     if options.method.takes_any_job and needs_queries(extractor, labelled.classes, labelled.labels, options.wording):

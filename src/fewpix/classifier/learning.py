@@ -1,4 +1,4 @@
-"""The one fit from features: the method's head, then its calibration, novelty detector, exits and report."""
+"""The one fit from features: the method's head, then its calibration, novelty detector and report."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,7 +14,6 @@ from fewpix.classifier.memory import Memory
 from fewpix.classifier.tasks import FitOptions, build_task
 from fewpix.encoders.extractor import Extractor
 from fewpix.errors import FewpixError
-from fewpix.heads.exit_planning import plan_exits
 from fewpix.heads.model import Model
 from fewpix.methods import Method, auto
 from fewpix.methods.task import Task
@@ -25,10 +24,9 @@ class Learned:
     model: Model
     settings: dict[str, float]
     findings: report.Findings | None = None  # `None` with no examples
-    saving: float = 1.0  # by what factor the exits cut the arithmetic
 
 
-def fit_model(task: Task, method: Method, *, exits: bool = False) -> Learned:
+def fit_model(task: Task, method: Method) -> Learned:
     if not len(task.labels):
         fitted = method.fit(task)
         learned = Learned(Model(fitted.head, fitted.logit_scale, strangers.fit_from_names(task, task.text)), {})
@@ -38,10 +36,6 @@ def fit_model(task: Task, method: Method, *, exits: bool = False) -> Learned:
         name_only = fit_name_only(task)
         learned = _from_examples(taught_part(task, name_only), method, beside_names=True)
         learned = replace(learned, model=replace(learned.model, name_only=name_only))
-    # An exit chooses between classes, and would skip the patches that an anomaly is found in.
-    if exits and task.unlabelled is not None and task.classes > 1 and task.plain is None:
-        model, saving = plan_exits(learned.model, task.layout, task.features, task.labels, task.unlabelled)
-        return replace(learned, model=model, saving=saving)
     return learned
 
 
@@ -57,13 +51,20 @@ def _from_examples(task: Task, method: Method, beside_names: bool = False) -> Le
 
 
 def fit_classifier(extractor: Extractor, examples: Examples, options: FitOptions, **extras: Any) -> Classifier:
+    return fit_task(extractor, examples, options, task_for(extractor, examples, options, **extras))
+
+
+def task_for(extractor: Extractor, examples: Examples, options: FitOptions, **extras: Any) -> Task:
     """`extras` go to `build_task`: `text`, `unlabelled` features, `descriptions` and `synthetic` rows."""
-    labelled, method = examples.labelled, options.method
     extras |= {"assess": True, "times": examples.times, "blanks": blank_features(extractor.main)}
-    task = build_task(extractor, labelled, examples.features, options, **extras)
+    return build_task(extractor, examples.labelled, examples.features, options, **extras)
+
+
+def fit_task(extractor: Extractor, examples: Examples, options: FitOptions, task: Task) -> Classifier:
+    labelled, method = examples.labelled, options.method
     if task.classes == 1 and len(task.labels) < 2:
         raise FewpixError("One class needs two or more different examples, to show how much they vary. Add some.")
-    learned = fit_model(task, method, exits=not options.exact)
+    learned = fit_model(task, method)
     keys = learned.findings.supervised.keys if learned.findings else ()
     return Classifier(
         model=learned.model,
@@ -73,7 +74,7 @@ def fit_classifier(extractor: Extractor, examples: Examples, options: FitOptions
         settings=dict(task.settings) | learned.settings,
         wording=options.wording,
         examples=[(labelled.photos[key].path, labelled.labels[key]) for key in keys],
-        report=report.compile_report(examples, task, learned.findings, learned.saving),
+        report=report.compile_report(examples, task, learned.findings),
         memory=Memory.of(examples, task.labels) if labelled.photos else None,
         plain=options.plain,
         false_alarms=options.false_alarms,

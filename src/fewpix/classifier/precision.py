@@ -12,7 +12,7 @@ from fewpix.heads.exit_planning import MIN_PHOTOS
 from fewpix.images.photo import Photo
 
 _TRIED = 16
-_LEAST_COSINE = 0.97
+_LEAST_COSINE = 0.85
 
 
 def with_int8_where_faithful(extractor: Extractor, sample: list[Photo]) -> Extractor:

@@ -61,7 +61,7 @@ class Findings:
     accuracy: Figure | None
 
 
-def compile_report(examples: Examples, task: Task, findings: Findings | None, saving: float) -> Report:
+def compile_report(examples: Examples, task: Task, findings: Findings | None) -> Report:
     classes, paths = examples.labelled.classes, [photo.path for photo in examples.labelled.photos]
     accuracy = findings.accuracy if findings and task.counts.all() else None
     close = [(paths[one], paths[other]) for one, other in _near_duplicates(task)]
@@ -73,7 +73,6 @@ def compile_report(examples: Examples, task: Task, findings: Findings | None, sa
         duplicates=list(dict.fromkeys(examples.duplicates + close)),
         unreadable=examples.unreadable,
         unlabelled=0 if task.unlabelled is None else len(task.unlabelled),
-        saving=saving,
     )
     if findings is None:
         return report

@@ -32,7 +32,7 @@ def suggest(
     if not 1 <= count <= MAX_COUNT:
         raise FewpixError(f"Ask for 1 to {MAX_COUNT:,} suggestions, not {count:,}.")
     extractor = classifier.extractor if classifier else open_extractor(encoder)
-    sample = Finder(photos).sample(_SAMPLE, seed)
+    sample, _ = Finder(photos).sample(lambda _: _SAMPLE, _SAMPLE, seed)
     pool = distinct(track(extractor.stream(sample), "Encoding", len(sample)))
     if not pool:
         raise FewpixError("There are no readable photos to choose from. Check the folder.")

@@ -51,7 +51,7 @@ def label(
     job = Labelling.from_options(context.params)
     if heatmaps:
         check_apart(heatmaps, filter(None, (examples, unlabelled, synthetic)))
-    job.run(_fit_and_save(context.params | {"unlabelled": unlabelled or job.photos()}, save))
+    job.run(_fit_and_save(context.params | {"unlabelled": unlabelled or job.photos()}, save, not (save or unlabelled)))
 
 
 def fit(
@@ -80,16 +80,15 @@ def fit(
     _fit_and_save(context.params, output)
 
 
-def _fit_and_save(given: dict[str, Any], path: str | None) -> "fewpix.Classifier":
+def _fit_and_save(given: dict[str, Any], path: str | None, only_these: bool = False) -> "fewpix.Classifier":
     """The options of `label` and `fit` have the names of `fewpix.fit`'s parameters."""
     from fewpix.cli.show import show_fit
     from fewpix.files import check_writable
 
     if path:
         check_writable(path)
-    options = {name: given[name] for name in inspect.signature(fewpix.fit).parameters}
-    options["settings"] = o.parse_settings(given["settings"])
-    classifier = fewpix.fit(**options)
+    given = given | {"settings": o.parse_settings(given["settings"]), "only_these": only_these}
+    classifier = fewpix.fit(**{name: given[name] for name in inspect.signature(fewpix.fit).parameters})
     if path:
         classifier.save(path)
     show_fit(classifier, given["exact"])

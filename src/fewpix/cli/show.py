@@ -79,12 +79,13 @@ def show_fit(classifier: "Classifier", exact: bool) -> None:
     _listed("The same picture twice:", [f"{one} and {other}" for one, other in report.duplicates])
     show_unreadable(report.unreadable)
     shortcuts = ["8-bit arithmetic"] if classifier.int8 else []
-    if classifier.model.exits:
-        shortcuts.append(f"early exits, which cut the work {report.saving:.1f} times")
+    if classifier.drafts or classifier.model.exits:
+        kind = "drafts from a small encoder" if classifier.drafts else "early exits"
+        shortcuts.append(f"{kind}, which cut the work {report.saving:.1f} times")
     if shortcuts:
         log.info("Speed plan: %s. --exact turns that off.", " and ".join(shortcuts))
     elif len(classes) > 1 and not classifier.model.tags and classifier.plain is None:
-        reason = "as asked" if exact else "since no shortcut proved safe"
+        reason = "as asked" if exact else "since no shortcut would safely save time here"
         if report.unlabelled < MIN_PHOTOS and not exact:
             reason = f"since trying shortcuts takes {MIN_PHOTOS} unlabelled photos"
         log.info("Speed plan: the full model, %s.", reason)

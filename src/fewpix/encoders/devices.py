@@ -7,7 +7,6 @@ import os
 import platform
 import sys
 from functools import cache
-from importlib import import_module
 
 from fewpix.encoders.weights import TORCH_MODULES
 from fewpix.errors import FewpixError, install_hint, is_installed, require
@@ -16,6 +15,7 @@ from fewpix.files import cache_folder, write_text
 log = logging.getLogger(__name__)
 
 DEVICES = ("auto", "cpu", "cuda", "mps", "torch-cpu")
+_LEAST_FREE_BYTES = 2_500_000_000  # for SigLIP 2's two towers and a batch
 
 
 def choose_device() -> str:
@@ -27,26 +27,40 @@ def choose_device() -> str:
         return _usable_gpu() or "cpu"
     if chosen != "cpu":
         require("torch", *TORCH_MODULES, purpose=f"FEWPIX_DEVICE={chosen}")
-    if chosen in ("cuda", "mps") and not _torch_finds(chosen):
-        raise FewpixError(f"FEWPIX_DEVICE is '{chosen}', but torch finds no such GPU. Unset it to use the CPU.")
+    if chosen in ("cuda", "mps") and (fault := _fault_of(chosen)):
+        raise FewpixError(f"FEWPIX_DEVICE is '{chosen}', but {fault}. Unset it to use the CPU.")
     return chosen
 
 
+@cache
 def _usable_gpu() -> str | None:
-    gpu = _seen_gpu()
-    if gpu and not is_installed(*TORCH_MODULES):
+    if (gpu := _seen_gpu()) is None:
+        return None
+    if not is_installed(*TORCH_MODULES):
         _mention_idle_gpu()
         return None
-    return gpu if gpu and _torch_finds(gpu) else None
-
-
-def _torch_finds(gpu: str) -> bool:
-    import torch
-
-    return bool(getattr(torch, gpu).is_available())
+    if fault := _fault_of(gpu):
+        log.warning("Running on the CPU: %s.", fault)
+        return None
+    return gpu
 
 
 @cache
+def _fault_of(gpu: str) -> str | None:
+    """torch counts a card that is too old for its kernels, or too full for a model, as available."""
+    import torch
+
+    if not getattr(torch, gpu).is_available():
+        return "torch finds no such GPU"
+    try:
+        ones = torch.ones(8, 8, dtype=torch.float16, device=gpu)
+        (ones @ ones).sum().item()
+        free = torch.cuda.mem_get_info()[0] if gpu == "cuda" else _LEAST_FREE_BYTES
+    except RuntimeError as error:
+        return f"the GPU cannot run torch ({str(error).strip().splitlines()[0]})"
+    return None if free >= _LEAST_FREE_BYTES else f"the GPU has only {free / 1e9:.1f} GB free"
+
+
 def _seen_gpu() -> str | None:
     if sys.platform == "darwin" and platform.machine() == "arm64":
         return "mps"
@@ -57,7 +71,6 @@ def _seen_gpu() -> str | None:
     return "cuda" if driver.cuInit(0) == 0 else None
 
 
-@cache
 def _mention_idle_gpu() -> None:
     """Once on each machine, as long as the cache keeps its note."""
     note = cache_folder() / "gpu-mentioned"
@@ -65,12 +78,6 @@ def _mention_idle_gpu() -> None:
         log.warning("Running on the CPU: this computer's GPU needs the 'torch' extra. %s", install_hint("torch"))
         with contextlib.suppress(OSError, FewpixError):
             write_text(note, "")
-
-
-def has_fast_int8() -> bool:
-    """Whether 8-bit arithmetic is this CPU's fastest: it needs AVX-512 VNNI, and Sapphire Rapids does bf16 faster."""
-    features = getattr(import_module("numpy._core._multiarray_umath"), "__cpu_features__", {})
-    return bool(features.get("AVX512VNNI") and not features.get("AVX512_SPR")) and not full_precision()
 
 
 def full_precision() -> bool:

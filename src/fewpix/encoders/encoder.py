@@ -13,10 +13,10 @@ import numpy as np
 from fewpix.arrays import Array, unit
 from fewpix.encoders.backends import Backend, Output
 from fewpix.encoders.cache import FeatureCache, Stored
-from fewpix.encoders.devices import choose_device, full_precision, has_fast_int8
+from fewpix.encoders.devices import choose_device, full_precision
 from fewpix.encoders.layout import Section, stages_at
 from fewpix.encoders.sources import find_weights
-from fewpix.encoders.table import DEFAULT_ENCODER, ENCODERS
+from fewpix.encoders.table import DEFAULT_ENCODER, cost_at
 from fewpix.encoders.tokenizer import Tokenizer
 from fewpix.encoders.weights import Weights
 from fewpix.errors import FewpixError
@@ -30,13 +30,16 @@ _FEATURES_VERSION = 2  # raise it with any change to decoding, resizing or pooli
 
 class Encoder:
     def __init__(self, weights: Weights, device: str, int8: bool = False) -> None:
-        self.weights, self.device, self.int8 = weights, device, int8
+        """`int8` allows 8-bit arithmetic, which is then used where it is faster."""
+        self.weights, self.device = weights, device
+        weight_bits = _weight_bits(weights, device) if int8 else None
+        self.int8 = weight_bits is not None
         self.cache = FeatureCache()
         self.backend: Backend
         if device == "cpu":
             from fewpix.encoders.backends.openvino import OpenVinoBackend
 
-            self.backend = OpenVinoBackend(weights, int8)
+            self.backend = OpenVinoBackend(weights, weight_bits)
         else:
             from fewpix.encoders.backends.torch import TorchBackend
 
@@ -45,10 +48,9 @@ class Encoder:
 
     @cached_property
     def section(self) -> Section:
-        """The names and widths of its image features. A model outside the table is taken to cost the default's."""
+        """The names and widths of its image features."""
         facts, name = self.backend.facts, self.weights.name
-        entry = ENCODERS.get(name, ENCODERS[DEFAULT_ENCODER])
-        cost = entry.gigamacs * ((self.weights.resize.width / entry.size) ** 2 if entry.size else 1)
+        cost = cost_at(name, self.weights.size)
         return Section(Path(name).name, facts.stage_widths, facts.final_width, self.weights.has_text, cost)
 
     def _blank(self) -> Array:
@@ -115,10 +117,18 @@ def open_encoder(
     weights, device = find_weights(name, revision), choose_device()
     if weights.size and size:
         weights = replace(weights, size=size)
-    int8 = int8 and device == "cpu" and weights.is_transformer and has_fast_int8()
+    int8 = int8 and _weight_bits(weights, device) is not None
     return _shared(weights, device, int8, full_precision(), cache_folder())
 
 
-@lru_cache(maxsize=6)
+def _weight_bits(weights: Weights, device: str) -> int | None:
+    if device != "cpu" or not weights.is_transformer or full_precision():
+        return None
+    from fewpix.encoders.backends.int8_trial import weight_bits
+
+    return weight_bits()
+
+
+@lru_cache(maxsize=8)
 def _shared(weights: Weights, device: str, int8: bool, *_settings: Any) -> Encoder:
     return Encoder(weights, device, int8)

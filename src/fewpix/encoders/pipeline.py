@@ -3,8 +3,8 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
-from itertools import chain
+from functools import cached_property, partial
+from itertools import chain, groupby
 from typing import Protocol
 
 import numpy as np
@@ -12,12 +12,13 @@ import numpy as np
 from fewpix.arrays import Array
 from fewpix.encoders.cache import FeatureCache, Stored
 from fewpix.encoders.passes import CloseUpPass, Pass
-from fewpix.images.decode import capture_time, decode
-from fewpix.images.photo import Content, Photo, UnreadableError, picture_key
+from fewpix.images.decode import Picture, capture_time
+from fewpix.images.photo import Photo, UnreadableError, digest, picture_key
 from fewpix.images.resize import Resize
-from fewpix.parallel import batched, cores, parallel_map, thread_map
+from fewpix.parallel import cores, parallel_map, thread_map
 
 _GROUP = 8  # photos handed to a thread at once: singly, the hand-over would cost more than a cached photo
+_MOST_VIEWS = 512  # crops of one photo, from one decoding
 _MAX_READERS = 32
 
 
@@ -27,11 +28,12 @@ class ExitPolicy(Protocol):
     @property
     def fingerprint(self) -> bytes: ...
 
-    def exits_at(self, features: Array) -> bool:
-        """Whether the photo leaves at the stage that ends this prefix."""
+    def takes(self, features: Array, after: int) -> bool:
+        """Whether the photo leaves at a stage that ends within this prefix, past its first `after` columns."""
 
-    def exits_within(self, features: Array) -> bool:
-        """Whether it leaves at that stage or an earlier one."""
+
+def _no_features() -> Array:
+    return np.empty(0, np.float16)
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Encoded:
     features: Array | None = None
     error: str | None = None
     key: bytes = b""  # equal for equal pictures
+    drafts: Array = field(default_factory=_no_features)  # from any passes that went before the classifier's own
 
     @cached_property
     def capture_time(self) -> float:
@@ -59,7 +62,8 @@ class _Work:
     picture: bytes = b""
     cached: list[Stored | None] = field(default_factory=list)  # for each pass
     pixels: dict[Resize, Array] = field(default_factory=dict)
-    features: Array = field(default_factory=lambda: np.empty(0, np.float16))
+    features: Array = field(default_factory=_no_features)
+    judged: int = 0  # how many of the features the exits have seen
     next_pass: int | None = 0  # `None` once it has all that it needs
     error: str | None = None
 
@@ -80,7 +84,7 @@ class Pipeline:
 
     def run(self, photos: Iterable[Photo]) -> Iterator[Encoded]:
         readers = min(cores(), _MAX_READERS)
-        prepared = chain.from_iterable(thread_map(self._prepare_all, batched(photos, _GROUP), readers, readers + 2))
+        prepared = chain.from_iterable(thread_map(self._prepare_all, _groups(photos), readers, readers + 2))
         backend = self.passes[0].encoder.backend
         workers = backend.workers + 1  # one more than it has room for, so that it never waits for a cache write
         jobs = _jobs(prepared, backend.batch_size)
@@ -90,22 +94,30 @@ class Pipeline:
         return hashlib.sha256(self.passes[number].identity + work.picture).digest()
 
     def _prepare_all(self, photos: list[Photo]) -> list[_Work]:
-        return [self._prepare(_Work(photo)) for photo in photos]
+        works = [_Work(photo) for photo in photos]
+        for views in (list(same) for _, same in groupby(works, lambda work: _source(work.photo))):
+            try:
+                picture = Picture(views[0].photo.read())
+            except UnreadableError as error:
+                for work in views:
+                    work.fail(str(error))
+                continue
+            for work in views:
+                self._prepare(work, picture)
+        return works
 
-    def _prepare(self, work: _Work) -> _Work:
+    def _prepare(self, work: _Work, picture: Picture) -> None:
         """Take what the cache has, and decode the photo for the passes that are left."""
         try:
-            content = work.photo.read()
-            work.picture = picture_key(work.photo, content)
+            work.picture = picture_key(work.photo, picture.digest)
             keys = [self._key(number, work) for number in range(len(self.passes))]
             found = self.cache.get(keys)
             work.cached = [found.get(key) for key in keys]
             self._advance(work)
             if work.next_pass is not None:
-                work.pixels = _resized(work, content, self._resizes_left(work, work.next_pass))
+                work.pixels = _resized(work, picture, self._resizes_left(work, work.next_pass))
         except UnreadableError as error:
             work.fail(str(error))
-        return work
 
     def _resizes_left(self, work: _Work, first: int) -> set[Resize]:
         left = zip(self.passes[first:], work.cached[first:], strict=True)
@@ -126,8 +138,9 @@ class Pipeline:
             if self.exits is not None:
                 known = work.features if stored is None else np.concatenate([work.features, stored.features])
                 left_here_before = stored is not None and stored.plan == self.exits.fingerprint
-                if left_here_before or (len(known) and self.exits.exits_within(known)):
+                if left_here_before or self.exits.takes(known, work.judged):
                     work.features, work.next_pass = known, None
+                work.judged = len(work.features)
             return
 
     def _finish(self, job: list[_Work]) -> list[Encoded]:
@@ -155,26 +168,43 @@ class Pipeline:
 
 
 def _exits_after(exits: ExitPolicy, earlier: Array, section: Array) -> bool:
-    return exits.exits_at(np.concatenate([earlier, section]))
+    return exits.takes(features := np.concatenate([earlier, section]), after=len(features) - 1)
 
 
 def _crop(close_up: CloseUpPass, work: _Work) -> None:
     """The photo is read again: keeping every photo in flight at full size would take too much memory."""
     try:
         content = work.photo.read()
-        if picture_key(work.photo, content) != work.picture:
+        if picture_key(work.photo, digest(content)) != work.picture:
             raise UnreadableError("it changed while it was being read")
         work.pixels = {close_up.encoder.weights.resize: close_up.pixels(content, work.photo.box, work.features)}
     except UnreadableError as error:
         work.fail(str(error))
 
 
-def _resized(work: _Work, content: Content, resizes: set[Resize]) -> dict[Resize, Array]:
-    """Each is decoded at its own size, so that one pass's pixels never depend on which others are needed."""
-    decoded = cache(lambda side: decode(content, side, work.photo.box))
+def _resized(work: _Work, picture: Picture, resizes: set[Resize]) -> dict[Resize, Array]:
+    """Each is taken at its own size, so that one pass's pixels never depend on which others are needed."""
+    box = work.photo.box
     if work.photo.augmentation:
-        return {resize: resize.augmented(decoded(2 * resize.decode_side), work.picture) for resize in resizes}
-    return {resize: resize(decoded(resize.decode_side)) for resize in resizes}
+        return {each: each.augmented(picture.image(2 * each.decode_side, box), work.picture) for each in resizes}
+    return {each: each(picture.image(each.decode_side, box)) for each in resizes}
+
+
+def _source(photo: Photo) -> object:
+    """Equal for the crops and augmented views of one picture."""
+    return photo.path, id(photo.content), photo.problem
+
+
+def _groups(photos: Iterable[Photo]) -> Iterator[list[Photo]]:
+    """A few photos each, but with neighbouring views of one picture together."""
+    group: list[Photo] = []
+    for photo in photos:
+        if len(group) >= (_MOST_VIEWS if group and _source(photo) == _source(group[-1]) else _GROUP):
+            yield group
+            group = []
+        group.append(photo)
+    if group:
+        yield group
 
 
 def _jobs(prepared: Iterable[_Work], batch_size: int) -> Iterator[list[_Work]]:

@@ -1,151 +1,122 @@
-"""Teaching early exits with the full classifier's answers, and keeping them within one budget for lost accuracy."""
+"""Choosing the early exits that save the most work within one budget for lost accuracy."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, logit
 
-from fewpix.arrays import Array, margin, one_hot, softmax
-from fewpix.encoders.layout import Layout
-from fewpix.heads.calibration import fit_logit_scale, usual_logit_scale
+from fewpix.arrays import Array
+from fewpix.encoders.layout import Layout, Section
+from fewpix.heads.exit_teaching import INNER_LAYERS, WHOLE_PASSES, Caution, Lesson, Trial, teach
 from fewpix.heads.exits import Exit
-from fewpix.heads.kernels import even_weights, standardising
-from fewpix.heads.model import Model
-from fewpix.heads.ridge import KernelRidge, spread_evenly
+from fewpix.heads.kernels import even_weights
 
 MIN_PHOTOS = 100
-BUDGET = 0.004  # the expected loss of accuracy from all exits together
-_MAX_EXAMPLES = 1000
-_NOISE = 0.01
-_SOFTENING = 0.4  # a power on the full classifier's probabilities, so that an exit also learns the runners-up
-_UNUSUAL = 0.02  # the share of the checked photos, at the edge of each test, that count as unlike the rest
-_STRANGERS_LET_BY = 0.02  # by the test of similarity alone
-_STRANGER_LOSS = 0.5  # for each unit of familiarity below zero: most photos just under it are of a known class
-_NEARNESS_WEIGHT = 0.6
+_RISKS = np.geomspace(0.3, 1e-4, 40)
+_SUBJECT_SHARE = 0.7
+_BALANCED_SLACK = 1.25  # on the budget where every class counts the same, since that loss rests on fewer photos
 _LEAST_SHARE = 0.03  # an exit that takes fewer photos does not repay its own arithmetic
 _LEAST_SAVING = 1.1
+
+
+@dataclass(frozen=True)
+class Plan:
+    exits: tuple[Exit, ...] = ()  # on the classifier's own features
+    draft_exits: dict[int, Exit] = field(default_factory=dict)  # by the draft's position
+    saving: float = 1.0  # by what factor it cuts the work on the unlabelled photos
 
 
 @dataclass(frozen=True)
 class _Place:
     """A point at which a photo could leave."""
 
-    weights: list[tuple[slice, float]]  # the features that an exit there reads
-    width: int  # of all the features up to it
-    cost: float  # the share of the arithmetic that is spent by then
+    trial: Trial
+    cost: float  # the share of the classifier's work that is done by then; for a draft, its own work as such a share
+    draft: int | None = None
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """One exit, and how it does on each photo when that photo is left out."""
-
-    exit: Exit
-    cost: float
-    typical: Array
-    margins: Array
-    losses: Array
-    curve: tuple[float, float]  # the expected loss is expit(curve[0] − curve[1] · margin)
-
-    def least_margin(self, risk: float) -> float:
-        return max((self.curve[0] - float(logit(risk))) / self.curve[1], 0.0)
+def plan_exits(layout: Layout, rows: Array, lesson: Lesson, drafts: Sequence[tuple[Section, Array]] = ()) -> Plan:
+    """`rows` are the lesson's features. Each of the `drafts`, cheapest first, comes with its own."""
+    if lesson.unlabelled < MIN_PHOTOS:
+        return Plan()
+    if drafts and (plan := _plan_on_drafts(layout, rows, lesson, drafts)).draft_exits:
+        return plan
+    return _plan(_own_places(layout, rows, lesson, INNER_LAYERS, stages=True), lesson, INNER_LAYERS)
 
 
-def plan_exits(model: Model, layout: Layout, examples: Array, labels: Array, photos: Array) -> tuple[Model, float]:
-    """The model with the exits that pay, and by what factor they cut the arithmetic on the unlabelled `photos`.
-
-    `examples` and `photos` are features, `(rows, width)`.
-    """
-    if len(photos) < MIN_PHOTOS:
-        return model, 1.0
-    rows = np.concatenate([photos, examples[spread_evenly(labels, _MAX_EXAMPLES)]])
-    teacher = model.predict(rows)
-    trials = [_teach(place, rows, teacher.probabilities, teacher.familiarity) for place in _places(layout)]
-    while trials:
-        risks = [risk for risk in np.geomspace(1e-4, 0.2, 40) if _cascade(trials, risk, len(photos))[1] <= BUDGET]
-        if not risks:
-            break
-        shares = _cascade(trials, max(risks), len(photos))[0]
-        if min(shares) < _LEAST_SHARE:
-            del trials[int(np.argmin(shares))]
-            continue
-        saving = 1 / (1 - sum(share * (1 - trial.cost) for share, trial in zip(shares, trials, strict=True)))
-        if saving < _LEAST_SAVING:
-            break
-        exits = tuple(replace(trial.exit, least_margin=trial.least_margin(max(risks))) for trial in trials)
-        return replace(model, exits=exits), saving
-    return model, 1.0
+def _plan_on_drafts(layout: Layout, rows: Array, lesson: Lesson, drafts: Sequence[tuple[Section, Array]]) -> Plan:
+    total = sum(section.cost for section in layout.sections)
+    places = [
+        _Place(teach(own, even_weights(section, _SUBJECT_SHARE), lesson, WHOLE_PASSES), section.cost / total, number)
+        for number, (section, own) in enumerate(drafts)
+    ]
+    later = _own_places(layout, rows, lesson, WHOLE_PASSES, stages=False)
+    choices = (some for count in range(1, len(places) + 1) for some in combinations(places, count))
+    return max((_plan([*some, *later], lesson, WHOLE_PASSES) for some in choices), key=lambda plan: plan.saving)
 
 
-def _places(layout: Layout) -> list[_Place]:
-    """After each stage of each section, but for the very end."""
-    places, spent, total = [], 0.0, sum(section.cost for section in layout.sections)
+def _own_places(layout: Layout, rows: Array, lesson: Lesson, caution: Caution, stages: bool) -> list[_Place]:
+    """After each section but the last, and with `stages` also inside each."""
+    points, spent = [], 0.0
     for section in layout.sections:
-        for number in range(section.stages - 1):
-            columns, cost = section.stage(number), spent + section.cost * (number + 1) / section.stages
-            places.append(_Place([(columns, 1.0)], columns.stop, cost / total))
+        for number in range(section.stages - 1) if stages else ():
+            columns = section.stage(number)
+            points.append((columns.stop, [(columns, 1.0)], spent + section.cost * (number + 1) / section.stages))
         spent += section.cost
-        places.append(_Place(even_weights(section), section.start + section.width, spent / total))
-    return places[:-1]
+        points.append((section.start + section.width, even_weights(section, _SUBJECT_SHARE), spent))
+    return [
+        _Place(teach(rows[:, :width], weights, lesson, caution), cost / spent) for width, weights, cost in points[:-1]
+    ]
 
 
-def _teach(place: _Place, rows: Array, probabilities: Array, familiarity: Array) -> _Trial:
-    classes, best = probabilities.shape[1], probabilities.argmax(1)
-    mixture = [(standardising(columns, rows), weight) for columns, weight in place.weights]
-    ridge = KernelRidge(mixture, rows, np.full(len(rows), _NOISE), best)
-    # Small classes get taller targets, as in `auto`, so that a common class does not swallow a rare one.
-    counts = one_hot(best, classes).sum(0) + 1
-    heights = (np.average(counts, weights=counts) / counts) ** 0.25
-    softened = softmax(_SOFTENING * np.log(probabilities + 1e-30))
-    kernel, left_out = ridge.solve(np.column_stack([softened * heights - 1 / classes, familiarity]))
-    scores, guessed = left_out[:, :-1], left_out[:, -1]
-    similarity = (ridge.gram - np.eye(len(rows), dtype=np.float32)).max(1)
-    # To the other classes' photos, each class is a stranger, which shows how near a real one may come.
-    foreign = np.where(best[:, None] == best, 0, ridge.gram).max(1)
-    each = Exit(
-        place.width,
-        kernel,
-        logit_scale=fit_logit_scale(scores, probabilities, usual_logit_scale(classes), spread=1.0),
-        least_margin=0.0,
-        least_familiarity=float(1.5 * np.std(guessed - familiarity)),
-        least_similarity=float(max(np.quantile(similarity, _UNUSUAL), np.quantile(foreign, 1 - _STRANGERS_LET_BY))),
-        most_deviation=np.inf,
-        usual_similarity=float(np.median(similarity)),
-        nearness_weight=_NEARNESS_WEIGHT,
-    )
-    deviation = each.deviation(rows.astype(np.float32))
-    each = replace(each, most_deviation=float(np.quantile(deviation, 1 - _UNUSUAL)))
-    # Where the two disagree, the full classifier's probabilities say how much accuracy is likely lost.
-    losses = probabilities.max(1) - probabilities[np.arange(len(rows)), scores.argmax(1)]
-    losses = np.maximum(losses, np.minimum(-_STRANGER_LOSS * familiarity, 0.5))
-    typical, margins = each.is_typical(each.corrected(guessed, similarity), similarity, deviation), margin(scores)
-    curve = _loss_curve(margins[typical], losses[typical])
-    return _Trial(each, place.cost, typical=typical, margins=margins, losses=losses, curve=curve)
+def _plan(places: list[_Place], lesson: Lesson, caution: Caution) -> Plan:
+    """With the highest risk for one photo that keeps to the budget, and without the exits that few photos take."""
+    while places:
+        trials = [place.trial for place in places]
+        risk = next((risk for risk in _RISKS if _loss(trials, risk, lesson) <= caution.budget), None)
+        if risk is None:
+            break
+        shares = [float(leaving[: lesson.unlabelled].mean()) for leaving in _leaving(trials, risk)]
+        if min(shares) < _LEAST_SHARE:
+            places = [place for number, place in enumerate(places) if number != np.argmin(shares)]
+        elif (saving := 1 / _work(places, shares)) >= _LEAST_SAVING:
+            own = tuple(place.trial.at_risk(risk) for place in places if place.draft is None)
+            return Plan(
+                own, {each.draft: each.trial.at_risk(risk) for each in places if each.draft is not None}, saving
+            )
+        else:
+            break
+    return Plan()
 
 
-def _loss_curve(margins: Array, losses: Array) -> tuple[float, float]:
-    """A logistic fit. Two made-up points keep it cautious when the sample happens to hold no disagreement."""
-    margins, losses = (
-        np.append(margins, [0, np.quantile(margins, 0.1) if len(margins) else 1]),
-        np.append(losses, [1, 0.5]),
-    )
-
-    def misfit(curve: Array) -> float:
-        odds = curve[0] - curve[1] * margins
-        return float((np.logaddexp(0, odds) - losses * odds).sum())
-
-    height, slope = minimize(misfit, [0.0, 5.0], bounds=[(-3, 5), (0.5, 60)]).x
-    return float(height), float(slope)
-
-
-def _cascade(trials: list[_Trial], risk: float, photos: int) -> tuple[list[float], float]:
-    """Each exit's share of the unlabelled photos, and the loss on them: the larger of the seen and the expected."""
-    staying, shares, seen, expected = np.ones(photos, bool), [], 0.0, 0.0
+def _leaving(trials: list[Trial], risk: float) -> list[Array]:
+    """For each exit, which rows it takes."""
+    staying, taken = np.ones(len(trials[0].margins), bool), []
     for trial in trials:
-        margins = trial.margins[:photos]
-        leaving = staying & trial.typical[:photos] & (margins >= trial.least_margin(risk))
-        staying &= ~leaving
-        shares.append(float(leaving.mean()))
-        seen += trial.losses[:photos][leaving].sum()
-        expected += expit(trial.curve[0] - trial.curve[1] * margins[leaving]).sum()
-    return shares, max(seen, expected) / photos
+        taken.append(staying & trial.typical & (trial.expected_losses <= risk))
+        staying &= ~taken[-1]
+    return taken
+
+
+def _loss(trials: list[Trial], risk: float, lesson: Lesson) -> float:
+    """The largest of the seen and the expected loss on the unlabelled photos, and the seen with classes balanced.
+
+    Without the last, exits that are blind to a rare class would cost next to nothing.
+    """
+    pairs = list(zip(trials, _leaving(trials, risk), strict=True))
+    seen = np.sum([trial.losses * leaving for trial, leaving in pairs], axis=0)
+    expected = np.sum([trial.expected_losses * leaving for trial, leaving in pairs], axis=0)
+    probabilities = lesson.answers.probabilities
+    balanced = np.average(seen, weights=1 / np.bincount(probabilities.argmax(1))[probabilities.argmax(1)])
+    photos = slice(lesson.unlabelled)
+    return float(max(seen[photos].mean(), expected[photos].mean(), balanced / _BALANCED_SLACK))
+
+
+def _work(places: list[_Place], shares: list[float]) -> float:
+    """For the average photo, as a share of the full classifier's."""
+    work, staying = 0.0, 1.0
+    for place, share in zip(places, shares, strict=True):
+        work += place.cost * (share if place.draft is None else staying)
+        staying -= share
+    return work + staying

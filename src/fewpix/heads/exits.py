@@ -1,4 +1,4 @@
-"""Early exits: small heads on the tower's inner stages that answer for a photo when they are sure enough."""
+"""Early exits: small heads that answer for a photo from its cheapest features, when they are sure enough."""
 
 from dataclasses import dataclass
 
@@ -24,6 +24,7 @@ class Exit:
     most_deviation: float  # from their mean
     usual_similarity: float = 0.0
     nearness_weight: float = 0.0
+    ceiling: tuple[float, float] | None = None  # on the familiarity: a slope on the best score, and a bias
 
     def deviation(self, features: Array) -> Array:
         return np.linalg.norm(self.kernel.components[0].normaliser.standardised(features), axis=1)
@@ -33,33 +34,31 @@ class Exit:
         nearness = np.log((_SIMILARITY_LIMIT - self.usual_similarity) / (_SIMILARITY_LIMIT - similarity))
         return np.asarray(familiarity + self.nearness_weight * np.minimum(nearness, _MOST_NEARNESS))
 
-    def is_typical(self, familiarity: Array, similarity: Array, deviation: Array) -> Array:
+    def judge(self, outputs: Array, similarity: Array, deviation: Array) -> tuple[Array, Array]:
+        """From the kernel's `outputs`: whether each photo is like the checked ones, and its familiarity."""
+        familiarity = self.corrected(outputs[:, -1], similarity)
         near = (similarity >= self.least_similarity) & (deviation <= self.most_deviation)
-        return near & (familiarity >= self.least_familiarity)
+        typical = near & (familiarity >= self.least_familiarity)
+        if self.ceiling is None:
+            return typical, familiarity
+        ceiling = self.ceiling[0] * outputs[:, :-1].max(1) + self.ceiling[1]
+        return typical & (ceiling > 0), np.minimum(familiarity, ceiling)
 
     def __call__(self, features: Array) -> tuple[Array, Array, Array]:
         """For `(photos, width)`: whether each leaves here, its scores, `(photos, classes)`, and its familiarity."""
         similarities = self.kernel.similarities(features)
         outputs = similarities @ self.kernel.values
-        scores, similarity = outputs[:, :-1], similarities.max(1)
-        familiarity = self.corrected(outputs[:, -1], similarity)
-        typical = self.is_typical(familiarity, similarity, self.deviation(features))
-        return typical & (margin(scores) >= self.least_margin), scores, familiarity
+        typical, familiarity = self.judge(outputs, similarities.max(1), self.deviation(features))
+        return typical & (margin(outputs[:, :-1]) >= self.least_margin), outputs[:, :-1], familiarity
 
 
 @dataclass(frozen=True)
 class ExitPlan:
-    """What the encoder asks after each stage."""
+    """What the encoders ask after each stage. Each exit comes with the column at which its features start."""
 
-    exits: tuple[Exit, ...]
+    exits: tuple[tuple[int, Exit], ...]
     fingerprint: bytes
 
-    def exits_at(self, features: Array) -> bool:
-        return any(self._takes(each, features) for each in self.exits if each.width == len(features))
-
-    def exits_within(self, features: Array) -> bool:
-        return any(self._takes(each, features) for each in self.exits if each.width <= len(features))
-
-    @staticmethod
-    def _takes(each: Exit, features: Array) -> bool:
-        return bool(each(features[None].astype(np.float64))[0][0])
+    def takes(self, features: Array, after: int) -> bool:
+        row = features[None].astype(np.float64)
+        return any(each(row[:, start:])[0][0] for start, each in self.exits if after < start + each.width <= row.size)

@@ -36,10 +36,14 @@ def subject_weights(section: Section) -> list[tuple[slice, float]]:
     return [(columns, 1 / len(section.subject)) for columns in section.subject]
 
 
-def even_weights(section: Section) -> list[tuple[slice, float]]:
-    """For use without labels to weigh them by: half for the subject, if the section has one."""
-    parts = [weights for weights in (layer_weights(section, final_share=0.5), subject_weights(section)) if weights]
-    return [(columns, weight / len(parts)) for weights in parts for columns, weight in weights]
+def scaled(weights: list[tuple[slice, float]], factor: float) -> list[tuple[slice, float]]:
+    return [(columns, factor * weight) for columns, weight in weights]
+
+
+def even_weights(section: Section, subject_share: float = 0.5) -> list[tuple[slice, float]]:
+    """For use without labels to weigh them by."""
+    frame, subject = layer_weights(section, final_share=0.5), subject_weights(section)
+    return scaled(frame, 1 - subject_share) + scaled(subject, subject_share) if subject else frame
 
 
 def even_mixture(layout: Layout, features: Array) -> Mixture:

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from fewpix.arrays import Array, sigmoid, softmax
-from fewpix.heads.exits import Exit, ExitPlan
+from fewpix.heads.exits import Exit
 from fewpix.heads.head import Head
 from fewpix.heads.name_only import NameOnly
 from fewpix.heads.novelty import NoveltyDetector
-from fewpix.trees import fingerprint, map_arrays
+from fewpix.trees import in_double_precision
 
 TAG_CUT = 0.4  # the probability from which a photo gets a tag. F1 is best under a half, where probabilities are right.
 SAME_PICTURE = 0.995  # the `likeness` from which a photo is taken to be that example
@@ -53,15 +53,7 @@ class Model:
 
     @cached_property
     def _precise(self) -> "Model":
-        """In double precision and C order, so that neither the batch size nor saving can tip a close call.
-
-        BLAS sums in another order for another batch size or memory order, and a file keeps only C order.
-        """
-        return map_arrays(self, lambda each: np.ascontiguousarray(each, np.float64) if each.dtype.kind == "f" else each)
-
-    @cached_property
-    def plan(self) -> ExitPlan | None:
-        return ExitPlan(self._precise.exits, fingerprint(self.exits)) if self.exits else None
+        return in_double_precision(self)
 
     def predict(self, features: Sequence[Array] | Array) -> Prediction:
         """For one or more photos, each a whole feature vector or the prefix that an exit left.

@@ -4,8 +4,9 @@ import io
 import math
 import threading
 from contextlib import nullcontext
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, cached_property
 from importlib.util import find_spec
 from typing import BinaryIO
 
@@ -14,12 +15,13 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from fewpix.errors import install_hint
 from fewpix.images import colour
-from fewpix.images.photo import Box, Content, Photo, UnreadableError
+from fewpix.images.photo import Box, Content, Photo, UnreadableError, digest
 
 MAX_PIXELS = 300_000_000
 _LARGE_PIXELS = 40_000_000
 _one_large_picture = threading.Lock()  # each takes hundreds of megabytes
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
+_SIDEWAYS = (5, 6, 7, 8)
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -87,25 +89,48 @@ def capture_time(photo: Photo) -> float:
         return math.nan
 
 
-def decode(content: Content, side: int, box: Box | None = None) -> Image.Image:
-    """The picture, or its crop. A large one may come back reduced, but with `side` pixels or more each way."""
-    try:
-        if isinstance(content, np.ndarray):
-            return _finish(colour.from_array(content), side, box, None)
-        if isinstance(content, Image.Image):
-            return _finish(content, side, box, None)
+class Picture:
+    """A photo's content. It is decoded once at each scale, however many sizes and crops are taken from it."""
+
+    def __init__(self, content: Content) -> None:
+        self.content = content
+        self._decoded: dict[tuple[int, int] | None, _Decoded] = {}
+
+    @cached_property
+    def digest(self) -> bytes:
+        return digest(self.content)
+
+    def image(self, side: int, box: Box | None = None) -> Image.Image:
+        """Upright and in RGB, or its crop. A large one may come back reduced, but with `side` pixels each way."""
+        try:
+            return self._decode(side, box).view(side, box)
+        except UnreadableError:
+            raise
+        except UnidentifiedImageError:
+            raise UnreadableError("not a picture in a supported format" if self.content else "empty file") from None
+        except Exception as error:  # Pillow's decoders raise many types on damaged files
+            raise UnreadableError(f"damaged picture: {error}") from None
+
+    def _decode(self, side: int, box: Box | None) -> "_Decoded":
+        content = self.content
+        if not isinstance(content, bytes):
+            if None not in self._decoded:
+                self._decoded[None] = _Decoded.of(
+                    colour.from_array(content) if isinstance(content, np.ndarray) else content
+                )
+            return self._decoded[None]
         image = _open(io.BytesIO(content))
         size = image.size
         wanted = side if box is None else math.ceil(side / _narrowest_share(box, size))
         image.draft(None, (wanted, wanted))
-        with _one_large_picture if image.width * image.height > _LARGE_PIXELS else nullcontext():
-            return _finish(colour.with_low_bytes(image, content), side, box, size if size != image.size else None)
-    except UnreadableError:
-        raise
-    except UnidentifiedImageError:
-        raise UnreadableError("not a picture in a supported format" if content else "empty file") from None
-    except Exception as error:  # Pillow's decoders raise many types on damaged files
-        raise UnreadableError(f"damaged picture: {error}") from None
+        if image.size not in self._decoded:
+            with _one_large_picture if image.width * image.height > _LARGE_PIXELS else nullcontext():
+                self._decoded[image.size] = _Decoded.of(colour.with_low_bytes(image, content), size)
+        return self._decoded[image.size]
+
+
+def decode(content: Content, side: int, box: Box | None = None) -> Image.Image:
+    return Picture(content).image(side, box)
 
 
 def _narrowest_share(box: Box, size: tuple[int, int]) -> float:
@@ -113,23 +138,37 @@ def _narrowest_share(box: Box, size: tuple[int, int]) -> float:
     return min(max(min((box.right - box.left) / width, (box.bottom - box.top) / height), 1e-3), 1.0)
 
 
-def _finish(image: Image.Image, side: int, box: Box | None, full_size: tuple[int, int] | None) -> Image.Image:
-    image.load()
-    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-    width, height = full_size or image.size
-    image = colour.to_rgb(image)
-    if box and _measured_as_stored(box, orientation, (width, height)):
-        image, box = _crop(image, box, (width, height)), None
-    if box is None and (factor := min(image.size) // (2 * side)) > 1:
-        image = image.reduce(factor)
-    if orientation in _TURNS:
-        image = image.transpose(_TURNS[orientation])
-        width, height = (height, width) if orientation > 4 else (width, height)
-    return _crop(image, box, (width, height)) if box else image
+@dataclass(frozen=True)
+class _Decoded:
+    stored: Image.Image  # in RGB, perhaps reduced, and not yet turned
+    orientation: int
+    full_size: tuple[int, int]  # as stored
+
+    @classmethod
+    def of(cls, image: Image.Image, full_size: tuple[int, int] | None = None) -> "_Decoded":
+        image.load()
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        return cls(colour.to_rgb(image), orientation, full_size or image.size)
+
+    def view(self, side: int, box: Box | None) -> Image.Image:
+        if box and not _measured_as_stored(box, self.orientation, self.full_size):
+            width, height = self.full_size
+            return _crop(self._upright, box, (height, width) if self.orientation in _SIDEWAYS else (width, height))
+        image = _crop(self.stored, box, self.full_size) if box else self.stored
+        if (factor := min(image.size) // (2 * side)) > 1:
+            image = image.reduce(factor)
+        return self._turned(image)
+
+    @cached_property
+    def _upright(self) -> Image.Image:
+        return self._turned(self.stored)
+
+    def _turned(self, image: Image.Image) -> Image.Image:
+        return image.transpose(_TURNS[self.orientation]) if self.orientation in _TURNS else image
 
 
 def _measured_as_stored(box: Box, orientation: int, stored: tuple[int, int]) -> bool:
-    sideways = orientation in (5, 6, 7, 8) and stored[0] != stored[1]
+    sideways = orientation in _SIDEWAYS and stored[0] != stored[1]
     return orientation in box.stored_for or (sideways and box.frame == stored)
 
 

@@ -1,9 +1,10 @@
 """Turning what a user points at (folders, files, pictures in memory) into a stream of photos."""
 
+import heapq
 import os
 import random
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -96,15 +97,15 @@ class Finder:
         """The number of photos, by a pass of its own; 0 for a stream that can be read only once."""
         return 0 if isinstance(self._sources, Iterator) else sum(1 for _ in Finder(self._sources))
 
-    def sample(self, size: int, seed: int) -> list[Photo]:
-        """Up to `size` photos drawn evenly from all of them."""
-        rng, chosen = random.Random(seed), []
+    def sample(self, size: Callable[[int], int], most: int, seed: int) -> tuple[list[Photo], int]:
+        """Photos drawn evenly from all of them, in their order, and the total. `size` goes by that, up to `most`."""
+        kept: list[tuple[float, int, Photo]] = []
+        rng, total = random.Random(seed), 0
         for total, photo in enumerate(self, 1):
-            if total <= size:
-                chosen.append(photo)
-            elif (slot := rng.randrange(total)) < size:
-                chosen[slot] = photo
-        return chosen
+            heapq.heappush(kept, (rng.random(), total, photo))
+            if len(kept) > most:
+                heapq.heappop(kept)
+        return [photo for _, _, photo in sorted(heapq.nlargest(size(total), kept), key=lambda each: each[1])], total
 
     def _is_photo(self, path: str) -> bool:
         if suffix(path) in PHOTO_SUFFIXES or not os.path.exists(path):

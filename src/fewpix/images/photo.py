@@ -76,9 +76,9 @@ class Photo:
             raise UnreadableError(getattr(error, "strerror", None) or str(error)) from None
 
 
-def picture_key(photo: Photo, content: Content) -> bytes:
+def picture_key(photo: Photo, content_digest: bytes) -> bytes:
     """Equal for photos that give an encoder the same pixels."""
-    return digest(content) + repr((photo.box, photo.augmentation)).encode()
+    return content_digest + repr((photo.box, photo.augmentation)).encode()
 
 
 def digest(content: Content) -> bytes:

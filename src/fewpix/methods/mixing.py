@@ -7,7 +7,7 @@ import numpy as np
 
 from fewpix.arrays import Array
 from fewpix.encoders.layout import Layout
-from fewpix.heads.kernels import Mixture, component_grams, layer_weights, standardising, subject_weights
+from fewpix.heads.kernels import Mixture, component_grams, layer_weights, scaled, standardising, subject_weights
 from fewpix.heads.ridge import RidgeSolver, spread_evenly
 from fewpix.methods.task import Task
 
@@ -34,18 +34,14 @@ class Shares:
         weights = []
         for section in layout.sections:
             if section.close_up:
-                weights += _scaled(layer_weights(section, final_share=0.5), self.subject * self.close_up)
+                weights += scaled(layer_weights(section, final_share=0.5), self.subject * self.close_up)
                 continue
             alike = sum(other.has_text == section.has_text for other in frames)
             kind_share = 1 - self.without_text if section.has_text else self.without_text
             share = 1 / alike if alike == len(frames) else kind_share / alike
-            weights += _scaled(layer_weights(section, self.final), (1 - self.subject) * share)
-            weights += _scaled(subject_weights(section), self.subject * (1 - self.close_up))
+            weights += scaled(layer_weights(section, self.final), (1 - self.subject) * share)
+            weights += scaled(subject_weights(section), self.subject * (1 - self.close_up))
         return weights
-
-
-def _scaled(weights: list[tuple[slice, float]], factor: float) -> list[tuple[slice, float]]:
-    return [(columns, factor * weight) for columns, weight in weights]
 
 
 def usual_shares(layout: Layout, agreement: float, names_prefer_close_up: bool, subject_share: float) -> Shares:

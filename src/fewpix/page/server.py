@@ -44,7 +44,7 @@ def run(
     folder = Path(project or (f"{classifier}-project" if classifier else "fewpix-project"))
     labelled = read_labelled(examples) if examples else None
     extractor = given.extractor if given else open_extractor(encoder)
-    extractor.warm_up()
+    (given or extractor).warm_up()
     app = create_app(
         extractor,
         choose=given is None and encoder == AUTO,

@@ -180,7 +180,7 @@ class Workbench:
         sample = distinct(
             (encoded[int(i * step)] for i in range(int(len(encoded) / step))), frozenset(examples.pictures)
         )
-        options, unlabelled = FitOptions(exact=True), extractor.stack(sample)
+        options, unlabelled = FitOptions(), extractor.stack(sample)
         if given := self._given:
             options = replace(options, wording=given.wording, plain=given.plain, false_alarms=given.false_alarms)
             if test := given.model.novelty.anomaly:

@@ -59,4 +59,9 @@ def _from_format_2(document: Document) -> Document:
     return document | converted | {"memory": None, "plain": None, "false_alarms": None}
 
 
-MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1, 2: _from_format_2}
+def _from_format_3(document: Document) -> Document:
+    exits = [each | {"ceiling": None} for each in document["model"]["exits"]]
+    return document | {"model": document["model"] | {"exits": exits}, "drafts": []}
+
+
+MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3}

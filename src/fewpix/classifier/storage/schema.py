@@ -1,5 +1,6 @@
 """The classifier file's schema. The keys here are the format: to change one, raise `FORMAT` and add a migration."""
 
+from fewpix.classifier.drafts import Draft
 from fewpix.classifier.memory import Memory
 from fewpix.classifier.naming import Wording
 from fewpix.classifier.report import Report
@@ -14,7 +15,7 @@ from fewpix.heads.model import Model
 from fewpix.heads.name_only import NameOnly
 from fewpix.heads.novelty import AnomalyTest, NoveltyDetector
 
-FORMAT = 3
+FORMAT = 4
 
 BOOLEAN, INTEGER, NUMBER, TEXT, OBJECT = Plain(bool), Plain(int), Plain(float), Plain(str), Plain(dict)
 ARRAY = Tensor()
@@ -83,6 +84,7 @@ EXIT = Record(
         "most_deviation": NUMBER,
         "usual_similarity": NUMBER,
         "nearness_weight": NUMBER,
+        "ceiling": Nullable(Fixed(NUMBER, NUMBER)),
     },
 )
 MODEL = Record(
@@ -113,6 +115,7 @@ PASS = Record(
         "queries": Nullable(QUERIES),
     },
 )
+DRAFT = Record(Draft, {"spec": PASS, "exit": EXIT})
 WORDING = Record(Wording, {"templates": Many(TEXT), "sentences": OBJECT})
 REPORT = Record(
     Report,
@@ -148,5 +151,6 @@ CLASSIFIER = Record(
         "memory": Nullable(MEMORY),
         "plain": Nullable(TEXT),
         "false_alarms": Nullable(NUMBER),
+        "drafts": Many(DRAFT),
     },
 )

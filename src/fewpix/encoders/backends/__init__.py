@@ -29,6 +29,7 @@ class Backend(Protocol):
 
     batch_size: int
     workers: int
+    takes_exits: bool  # whether a photo that stops early saves time
 
     @property
     def name(self) -> str:
@@ -40,9 +41,9 @@ class Backend(Protocol):
     def images(
         self, pixels: Sequence[Array], *, exit_tests: Sequence[ExitTest] = (), patch_stages: Sequence[int] = ()
     ) -> list[Output]:
-        """For pictures as uint8 `(height, width, 3)`. No output depends on the other pictures in the call.
+        """For pictures as uint8 `(height, width, 3)`. Only on a GPU can their number change a last digit.
 
-        `exit_tests`, if given, has one for each picture. A backend may ignore them.
+        `exit_tests`, if given, has one for each picture. They are only for a backend that `takes_exits`.
         """
 
     def texts(self, tokens: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The cached folder that holds an encoder in OpenVINO's format: made once, checked on use, mended when damaged."""
+"""The cached folder that holds one tower in OpenVINO's format: made once, checked on use, mended when damaged."""
 
 import atexit
 import json
@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 import zlib
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,13 +24,26 @@ from fewpix.files import cache_folder
 log = logging.getLogger(__name__)
 
 FACTS = "encoder.json"
-_VERSION = 2  # of what `convert` writes
+_VERSION = 3  # of what `convert` writes
+
+
+@dataclass(frozen=True)
+class Tower:
+    weights: Weights
+    text: bool = False
+    weight_bits: int | None = None  # of an image tower that is quantised
+
+    @property
+    def name(self) -> str:
+        if self.text:
+            return "text"
+        return f"{self.weights.resize.width}px" + (f"-int{self.weight_bits}" if self.weight_bits else "")
 
 
 class Converted:
-    def __init__(self, weights: Weights) -> None:
-        self._weights = weights
-        self._folder = cache_folder() / "encoders" / f"{weights.revision}-{weights.resize.width}px-v{_VERSION}"
+    def __init__(self, tower: Tower) -> None:
+        self._tower, self._weights = tower, tower.weights
+        self._folder = cache_folder() / "encoders" / f"{tower.weights.revision}-{tower.name}-v{_VERSION}"
         self._lock = threading.RLock()
         self._facts: dict[str, Any] | None = None
 
@@ -39,8 +53,9 @@ class Converted:
             self._facts = self._facts or self._read_facts() or self._make(FACTS)
             return self._facts
 
-    def model(self, name: str) -> Path:
+    def stage(self, number: int) -> Path:
         """The path of one model. Damaged weights would give wrong features without any error, so it is checked."""
+        name = f"stage{number}"
         if not self._is_sound(self.facts, name):
             with self._lock:
                 self._facts = self._make(name)
@@ -78,13 +93,13 @@ class Converted:
     def _convert(self) -> dict[str, Any]:
         if not native.supports(self._weights):
             self._weights.require_torch("onnxscript")
-        log.info("Preparing %s for this CPU. This happens once.", self._weights.name)
+        log.info("Preparing %s (%s) for this CPU. This happens once.", self._weights.name, self._tower.name)
         for leftover in self._folder.parent.glob(f"{self._folder.name}.part*"):
             shutil.rmtree(leftover, ignore_errors=True)
         scratch = Path(tempfile.mkdtemp(prefix=f"{self._folder.name}.part", dir=self._folder.parent))
         command = [sys.executable, "-P", "-m", "fewpix.encoders.backends.convert"]
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-        job = pickle.dumps((self._weights, scratch))
+        job = pickle.dumps((self._tower, scratch))
         done = subprocess.run(command, input=job, capture_output=True, env=environment, check=False)
         if done.returncode:
             shutil.rmtree(scratch, ignore_errors=True)

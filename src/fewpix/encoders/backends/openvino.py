@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,11 @@ import openvino
 from fewpix.arrays import Array
 from fewpix.encoders.architectures import text_inputs
 from fewpix.encoders.backends import ExitTest, Output, TowerFacts, patch_grid
-from fewpix.encoders.backends.converted import Converted
+from fewpix.encoders.backends.converted import Converted, Tower
 from fewpix.encoders.devices import full_precision
 from fewpix.encoders.weights import Weights
 from fewpix.parallel import cores, thread_map
 
-# Activations are quantised as they come, in groups of this many channels, so that an outlier spoils only its own.
-_INT8_GROUP = 128
 # OpenVINO's bindings set themselves up on first meeting an array, and deadlock if two threads do that at once.
 _passing_arrays = threading.Lock()
 
@@ -27,14 +25,13 @@ _passing_arrays = threading.Lock()
 class CompiledModel:
     """A model with one request for each core. It takes and gives arrays without their batch axis."""
 
-    def __init__(self, core: Any, model: Path | Any, precision: str, int8: bool = False) -> None:
+    def __init__(self, core: Any, model: Path | Any, precision: str) -> None:
         settings = {
             "NUM_STREAMS": cores(),
             "INFERENCE_NUM_THREADS": cores(),
             "INFERENCE_PRECISION_HINT": precision,
             "ENABLE_CPU_PINNING": False,
             "ENABLE_HYPER_THREADING": True,
-            "DYNAMIC_QUANTIZATION_GROUP_SIZE": _INT8_GROUP if int8 else 0,
         }
         compiled = core.compile_model(model, "CPU", settings)
         self._requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -59,43 +56,45 @@ def compile_graph(graph: Any) -> CompiledModel:
     return CompiledModel(core, core.read_model(graph.SerializeToString()), "f32")
 
 
+def best_precision(core: Any) -> str:
+    """The CPU's fastest floating point, other than f16, which overflows on outliers."""
+    hinted = core.get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
+    return "bf16" if hinted == "bf16" and not full_precision() else "f32"
+
+
 class OpenVinoBackend:
     batch_size = 1
+    takes_exits = True
 
-    def __init__(self, weights: Weights, int8: bool) -> None:
-        self.workers, self._weights, self._int8 = cores(), weights, int8
-        self._core, self._converted = openvino.Core(), Converted(weights)
-        best = self._core.get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
-        self._precision = "bf16" if best == "bf16" and not full_precision() else "f32"  # f16 overflows on outliers
+    def __init__(self, weights: Weights, weight_bits: int | None) -> None:
+        self.workers, self._weights, self._core = cores(), weights, openvino.Core()
+        self._image_tower = Converted(Tower(weights, weight_bits=weight_bits))
+        self._precision = best_precision(self._core)
         # A convolutional stem is too delicate for bf16: it changed a tenth of CLIP RN50's labels on EuroSAT.
         self._first_precision = self._precision if weights.is_transformer else "f32"
-        self.name = f"OpenVINO {openvino.__version__.split('-')[0]}, CPU, {'int8' if int8 else self._precision}"
+        self.name = f"OpenVINO {openvino.__version__.split('-')[0]}, CPU, {self._precision}"
         if self._first_precision != self._precision:
             self.name += " after an f32 start"
+        if weight_bits:
+            self.name += f" with int{weight_bits} layers"
         self._lock = threading.Lock()
         self._image_stages: list[CompiledModel] = []
 
     @cached_property
     def facts(self) -> TowerFacts:
-        stored = self._converted.facts
+        stored = self._image_tower.facts
         return TowerFacts(tuple(stored["stage_widths"]), stored["final_width"], stored["logit_scale"])
 
-    def _compile_image_stage(self, number: int) -> CompiledModel:
-        if self._int8:
-            return CompiledModel(self._core, self._converted.model(f"image{number}-int8"), "f32", int8=True)
-        precision = self._precision if number else self._first_precision
-        return CompiledModel(self._core, self._converted.model(f"image{number}"), precision)
+    def _compile(self, tower: Converted, first_precision: str) -> list[CompiledModel]:
+        def compile_stage(number: int) -> CompiledModel:
+            return CompiledModel(self._core, tower.stage(number), self._precision if number else first_precision)
 
-    def _compile_text_stage(self, number: int) -> CompiledModel:
-        return CompiledModel(self._core, self._converted.model(f"text{number}"), self._precision)
-
-    def _compile_all(self, compile_stage: Callable[[int], CompiledModel], count: int) -> list[CompiledModel]:
+        count = tower.facts["stages"]
         return list(thread_map(compile_stage, range(count), self.workers, count))
 
     def _compiled_stages(self) -> list[CompiledModel]:
         with self._lock:
-            if not self._image_stages:
-                self._image_stages = self._compile_all(self._compile_image_stage, self._converted.facts["image_stages"])
+            self._image_stages = self._image_stages or self._compile(self._image_tower, self._first_precision)
             return self._image_stages
 
     def images(
@@ -117,7 +116,7 @@ class OpenVinoBackend:
 
     def texts(self, tokens: Array) -> Array:
         # The stages are not kept: they are needed briefly, and are as large as the image tower.
-        stages = self._compile_all(self._compile_text_stage, self._converted.facts["text_stages"])
+        stages = self._compile(Converted(Tower(self._weights, text=True)), self._precision)
         inputs = text_inputs(self._weights, tokens)
         return np.stack(list(thread_map(partial(_run_through, stages), inputs, self.workers, 4 * self.workers)))
 
