@@ -10,7 +10,7 @@ from benchmarks.data import by_kind, seen_and_unseen, table
 from benchmarks.peers import Script
 from benchmarks.timing import cold_cache, enlarged, interleaved, seconds
 from fewpix.arrays import unit
-from fewpix.images.decode import Picture
+from fewpix.images.decode import open_picture
 from fewpix.images.photo import Box, Photo
 
 TIMED = 240
@@ -52,8 +52,8 @@ def box_decoding(path):
     boxes = [Box.relative(*corner, *(corner + rng.uniform(0.03, 0.15, 2))) for corner in corners]
 
     def decode(some):
-        picture = Picture(Photo(path).read())
-        return picture.digest, [picture.image(336, box) for box in some]
+        with open_picture(Photo(path)) as picture:
+            return picture.digest, [picture.image(336, box) for box in some]
 
     return [np.median([seconds(lambda: decode(some)) for _ in range(3)]) for some in (boxes[:1], boxes)]  # noqa: B023
 

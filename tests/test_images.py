@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from fewpix.errors import UnreadableError
 from fewpix.images import decode as decoding
 from fewpix.images.decode import decode, thumbnail
 from fewpix.images.find import Finder
-from fewpix.images.photo import Box, Photo, UnreadableError
+from fewpix.images.photo import Box, Photo
 from fewpix.images.resize import Resize
 from tests.conftest import SAMPLE
 from tests.tiny import encoded, picture

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from fewpix.classifier.rows import Row
     from fewpix.classifier.suggest import suggest
     from fewpix.classifier.tag_evaluation import TagEvaluation
+    from fewpix.datasets.table import Sheet
     from fewpix.errors import FewpixError
 
 __version__ = "0.3.0"
@@ -36,6 +37,7 @@ __all__ = [
     "Evaluation",
     "FewpixError",
     "Row",
+    "Sheet",
     "TagEvaluation",
     "audit",
     "audit_sample",
@@ -51,6 +53,7 @@ _HOMES = {
     "Evaluation": "classifier.evaluation",
     "FewpixError": "errors",
     "Row": "classifier.rows",
+    "Sheet": "datasets.table",
     "TagEvaluation": "classifier.tag_evaluation",
     "audit": "auditing.audit",
     "audit_sample": "auditing.audit",

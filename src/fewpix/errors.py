@@ -1,4 +1,4 @@
-"""The one exception that fewpix raises for faults that a user can mend."""
+"""The exceptions that fewpix raises for faults that a user can mend, and their wording."""
 
 from importlib.util import find_spec
 
@@ -7,8 +7,18 @@ class FewpixError(Exception):
     """Its message names the cause and the next step, and every interface shows it as it is."""
 
 
+class UnreadableError(FewpixError):
+    """One photo cannot be read. Labelling makes a row of it and goes on."""
+
+
+def counted(count: int, noun: str) -> str:
+    """For messages, such as `1 photo` or `1,200 boxes`."""
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith(('s', 'x')) else 's'}"
+
+
 def install_hint(extra: str) -> str:
-    return f"Install it with: pip install 'fewpix[{extra}]' (in a checkout: pip install '.[{extra}]')"
+    """Double quotes work in every shell, on Windows too."""
+    return f'Install it with: pip install "fewpix[{extra}]" (in a checkout: pip install ".[{extra}]")'
 
 
 def is_installed(*modules: str) -> bool:

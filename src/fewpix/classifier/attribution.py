@@ -12,9 +12,10 @@ from fewpix.encoders.encoder import Encoder
 from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.passes import SubjectPass, TagPass
 from fewpix.encoders.subject import DEPTHS, locate, pooling_weights, prominence
+from fewpix.errors import UnreadableError
 from fewpix.heads.model import Model
 from fewpix.images.decode import decode
-from fewpix.images.photo import Photo, UnreadableError
+from fewpix.images.photo import Photo
 
 _CELLS, _WINDOW = 5, 2  # windows of 2 × 2 cells slide over a grid of 5 × 5
 _STEPS = 4  # of the map, in each cell
@@ -70,7 +71,7 @@ def _pooled(locator: SubjectPass, photo: Photo) -> Array:
 
 def _by_windows(extractor: Extractor, model: Model, photo: Photo, label: int) -> Array:
     """The windows that, each seen alone, speak for the label more than the median one does."""
-    image = decode(photo.read(), extractor.main.weights.resize.decode_side * _CELLS // _WINDOW, photo.box)
+    image = decode(photo, extractor.main.weights.resize.decode_side * _CELLS // _WINDOW)
     if min(image.size) < _CELLS:
         return np.zeros((_CELLS, _CELLS))
     corners = list(product(range(_CELLS - _WINDOW + 1), repeat=2))

@@ -17,9 +17,10 @@ from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.passes import CloseUpPass, Pass, SubjectPass
 from fewpix.encoders.survey import Survey, survey
 from fewpix.encoders.table import SUBJECT_ENCODER
+from fewpix.errors import UnreadableError
 from fewpix.heads.ridge import spread_evenly
 from fewpix.images.decode import decode
-from fewpix.images.photo import Photo, UnreadableError
+from fewpix.images.photo import Photo
 from fewpix.methods import auto
 from fewpix.methods.task import Task
 
@@ -151,7 +152,7 @@ def typical_long_side(photos: Sequence[Photo]) -> float:
     sides = []
     for photo in evenly_spaced(photos, _MEASURED_PHOTOS):
         try:
-            sides.append(max(decode(photo.read(), _CLOSE_UP_SIDE, photo.box).size))
+            sides.append(max(decode(photo, _CLOSE_UP_SIDE).size))
         except UnreadableError:
             continue
     return float(np.median(sides)) if sides else 0.0

@@ -25,11 +25,13 @@ from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.passes import PassSpec, open_passes
 from fewpix.encoders.pipeline import Encoded
 from fewpix.errors import FewpixError
-from fewpix.files import StrPath, write_bytes
+from fewpix.files import StrPath
 from fewpix.heads.model import TAG_CUT, Model
 from fewpix.images.find import Finder, Source, Sources
-from fewpix.images.photo import Photo
+from fewpix.images.photo import Photo, rendered
+from fewpix.images.rendering import Rendering
 from fewpix.parallel import batched
+from fewpix.saving import save_bytes
 
 _BATCH = 128
 _DIGITS = 4
@@ -50,6 +52,7 @@ class Classifier:
     plain: str | None = None  # the class whose photos are unknown if they have anomalous patches
     false_alarms: float | None = None  # as the user set it
     drafts: tuple[Draft, ...] = ()
+    rendering: Rendering = field(default_factory=Rendering)
 
     def __repr__(self) -> str:
         encoders = "+".join(dict.fromkeys(each.encoder for each in self.passes))
@@ -122,7 +125,7 @@ class Classifier:
 
         A classifier that finds the subject judges every `label` by that same place.
         """
-        found = list(islice(Finder(photo), 2))
+        found = list(rendered(islice(Finder(photo), 2), self.rendering))
         if len(found) != 1:
             raise FewpixError("A heat map is of one photo. Give a file, an image, an array or bytes.")
         if label is not None and label not in self.classes:
@@ -135,14 +138,16 @@ class Classifier:
         if self.model.tags:
             if group_by is not None:
                 raise FewpixError("Tags are not scored by group. Give each group's photos in a sheet of its own.")
-            tagged = read_tagged(test).after(self.classes)
+            tagged = read_tagged(test).after(self.classes).rendered(self.rendering)
             return evaluate_tags(self.predict(tagged.photos, probabilities=True), self.classes, tagged)
-        labelled = read_labelled(test).after(self.classes)
+        labelled = read_labelled(test).after(self.classes).rendered(self.rendering)
         return evaluate(self.predict(labelled.photos, probabilities=True), self.classes, labelled, group_by)
 
     def encode(self, photos: Iterable[Photo], whole: bool = False) -> Iterator[Encoded]:
         """Without `whole`, a photo's features end where an exit took it."""
-        stream = self._extractor_with_drafts.stream(photos, None if whole else self._cascade.plan)
+        stream = self._extractor_with_drafts.stream(
+            rendered(photos, self.rendering), None if whole else self._cascade.plan
+        )
         return map(self._cascade.split, stream)
 
     def rows(self, encoded: Sequence[Encoded], detail: Detail = LABEL_ONLY) -> list[Row]:
@@ -194,7 +199,7 @@ class Classifier:
         return storage.serialise(self)
 
     def save(self, path: StrPath) -> None:
-        write_bytes(path, self.to_bytes())
+        save_bytes(path, self.to_bytes())
 
 
 def load(path: StrPath) -> Classifier:

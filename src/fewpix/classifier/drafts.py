@@ -55,7 +55,9 @@ class Cascade:
             stop = start + each.width
             rows = np.flatnonzero(staying & (drafted >= stop))
             if len(rows):
-                leaves, scores, guessed = each(np.array([photos[row].drafts[start:stop] for row in rows.tolist()], np.float64))
+                leaves, scores, guessed = each(
+                    np.array([photos[row].drafts[start:stop] for row in rows.tolist()], np.float64)
+                )
                 leaves |= widths[rows] == stop
                 probabilities[rows[leaves]] = self.model.probabilities(each.logit_scale * scores[leaves])
                 familiarity[rows[leaves]], staying[rows[leaves]] = guessed[leaves], False

@@ -16,7 +16,7 @@ from fewpix.datasets.labelled import Labelled
 from fewpix.datasets.sheet import heading
 from fewpix.errors import FewpixError
 from fewpix.heads.calibration import calibration_error
-from fewpix.images.photo import Photo
+from fewpix.images.photo import Photo, check_mostly_readable
 from fewpix.intervals import share
 from fewpix.progress import track
 
@@ -157,6 +157,7 @@ def evaluate(rows: Iterable[Row], classes: list[str], test: Labelled, group_by: 
             probabilities.append(np.array(list(row.probabilities.values()), np.float32))
     if not answers:
         raise no_readable_photos(unreadable)
+    check_mostly_readable([(row.path, row.error) for row in unreadable], len(test.photos), "test photos")
     return Evaluation(classes, answers, confusion, unreadable, np.stack(probabilities), strangers)
 
 

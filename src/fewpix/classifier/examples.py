@@ -10,7 +10,7 @@ from fewpix.datasets.labelled import Labelled
 from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.pipeline import Encoded
 from fewpix.errors import FewpixError
-from fewpix.images.photo import Photo
+from fewpix.images.photo import Photo, check_mostly_readable
 from fewpix.progress import track
 
 MOST_SAMPLED = 2000
@@ -56,8 +56,14 @@ class Examples:
         return Encoded(self.labelled.photos[row], self.features[row], key=self.pictures[row])
 
 
+def stream_examples(extractor: Extractor, photos: list[Photo]) -> list[Encoded]:
+    encoded = list(track(extractor.stream(photos), "Examples", len(photos)))
+    check_mostly_readable([(item.photo.path, item.error) for item in encoded if item.error], len(photos), "examples")
+    return encoded
+
+
 def encode_examples(extractor: Extractor, labelled: Labelled) -> Examples:
-    return Examples.of(extractor, labelled, track(extractor.stream(labelled.photos), "Examples", len(labelled.photos)))
+    return Examples.of(extractor, labelled, stream_examples(extractor, labelled.photos))
 
 
 def sample_size(classes: int, photos: int = 0) -> int:

@@ -18,6 +18,7 @@ from fewpix.classifier.plain import PlainClass, candidate, find_plain_class, wid
 from fewpix.classifier.precision import with_int8_where_faithful
 from fewpix.classifier.queries import needs_queries, with_queries
 from fewpix.classifier.recall import Recalled, recall_examples, recall_folder
+from fewpix.classifier.scales import learn_rendering
 from fewpix.classifier.shortcuts import Teaching, with_shortcuts
 from fewpix.classifier.tagging import fit_tags
 from fewpix.classifier.tasks import FitOptions, class_text
@@ -29,7 +30,8 @@ from fewpix.encoders.table import AUTO, DEFAULT_ENCODER
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath
 from fewpix.images.find import Finder, Sources
-from fewpix.images.photo import Photo
+from fewpix.images.photo import Photo, rendered
+from fewpix.images.rendering import Rendering
 from fewpix.methods import Method, find_method
 from fewpix.methods.task import Rows
 
@@ -41,6 +43,7 @@ def fit(
     tags: bool = False,
     false_alarms: float | None = None,
     base: Classifier | StrPath | None = None,
+    bands: Sequence[int] | None = None,
     method: str = "auto",
     encoder: str = AUTO,
     shots: int | None = None,
@@ -61,6 +64,7 @@ def fit(
     tags: give a photo any number of the classes.
     false_alarms: the share of photos like the examples that may be marked unknown.
     base: a classifier, or its file, to add these examples and classes to. Its own photos are not needed.
+    bands: one to three of the pictures' bands, counted from 1, to show as red, green and blue.
     encoder: a name from the table, `hf-hub:owner/name` or a model's folder; several, with `+` between them.
         With `auto`, the encoders, pooling and resolution are chosen to suit the photos.
     shots, seed: use at most this many examples of each class, drawn at random.
@@ -82,6 +86,9 @@ def fit(
         raise FewpixError(f"false_alarms is {false_alarms:g}. Give a share above 0 and up to 0.5, such as 0.02.")
     old = _open_base(base, chosen, encoder, tags, exact, descriptions is not None)
     options = FitOptions(chosen, settings=dict(settings or {}), seed=seed, exact=exact, false_alarms=false_alarms)
+    rendering = old.rendering if old else Rendering(tuple(bands or ()))
+    if bands and tuple(bands) != rendering.bands:
+        raise FewpixError("A classifier grows on the bands that it has. Leave them out, or fit a new one.")
 
     if tags or (old and old.model.tags):
         chosen.check_job("tags")
@@ -92,6 +99,8 @@ def fit(
         tagged, sentences = gather_tags(examples, classes, shots, seed, old.classes if old else ())
         options = replace(options, wording=_wording(templates, sentences, old))
         sample, _ = _sample(unlabelled, len(tagged.classes), seed)
+        options = replace(options, rendering=learn_rendering(tagged.photos, sample, rendering))
+        tagged, sample = tagged.rendered(options.rendering), list(rendered(sample, options.rendering))
         if old and old.memory:
             return fit_tags(old.extractor, tagged, options, None, old)
         extractor = old.extractor if old else open_extractor(encoder)
@@ -107,6 +116,8 @@ def fit(
     described = None if descriptions is None else read_descriptions(descriptions)
     drawn = None if synthetic is None else read_labelled(synthetic).under(labelled.classes, "The synthetic examples")
     sample, total = _sample(unlabelled if chosen.takes_unlabelled or not exact else None, len(labelled.classes), seed)
+    options = replace(options, rendering=learn_rendering(labelled.photos, sample, rendering))
+    labelled, sample = labelled.rendered(options.rendering), list(rendered(sample, options.rendering))
 
     extras: dict[str, Any] = {}
     plain = None
@@ -122,7 +133,7 @@ def fit(
     if described is not None:
         extras["descriptions"] = described.of(found.labelled)
     if drawn is not None:
-        generated = encode_examples(extractor, drawn)
+        generated = encode_examples(extractor, drawn.rendered(replace(options.rendering, bands=())))
         extras["synthetic"] = Rows(generated.features, np.array(generated.labelled.labels, int))
     sampled = encode_unlabelled(extractor, sample, found) if sample else []
     if sample:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fewpix.classifier.classifier import Classifier
-from fewpix.classifier.examples import Examples
+from fewpix.classifier.examples import Examples, stream_examples
 from fewpix.classifier.recall import Recalled
 from fewpix.datasets.classes import key
 from fewpix.datasets.labelled import Labelled
@@ -13,7 +13,6 @@ from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.pipeline import Encoded
 from fewpix.errors import FewpixError
 from fewpix.heads.model import SAME_PICTURE
-from fewpix.progress import track
 
 
 def check_new_classes(old: Classifier, labelled: Labelled) -> None:
@@ -30,7 +29,7 @@ def check_new_classes(old: Classifier, labelled: Labelled) -> None:
 
 def with_recalled(extractor: Extractor, labelled: Labelled, old: Classifier, recalled: list[Recalled]) -> Examples:
     """The old examples, then the new. A picture that is given again counts once, in its new class."""
-    new = list(track(extractor.stream(labelled.photos), "Examples", len(labelled.photos)))
+    new = stream_examples(extractor, labelled.photos)
     if old.memory is None:
         kept = _unlike(old, recalled, extractor, new)
     else:

@@ -78,4 +78,5 @@ def fit_task(extractor: Extractor, examples: Examples, options: FitOptions, task
         memory=Memory.of(examples, task.labels) if labelled.photos else None,
         plain=options.plain,
         false_alarms=options.false_alarms,
+        rendering=options.rendering,
     )

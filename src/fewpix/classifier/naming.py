@@ -1,5 +1,6 @@
 """From class names and their sentences to text features."""
 
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from fewpix.arrays import Array, unit
 from fewpix.datasets.classes import is_placeholder, words
 from fewpix.encoders.encoder import Encoder
 from fewpix.errors import FewpixError
+
+log = logging.getLogger(__name__)
 
 TEMPLATES = ("a photo of {}.", "a photo of a {}.")
 NEUTRAL_PROMPT = "a photo."
@@ -35,6 +38,8 @@ def text_features(encoder: Encoder, classes: Sequence[str], wording: Wording) ->
         return np.zeros((len(classes), encoder.section.final_width), np.float32)
     prompts = [template.replace("{}", words(name)) for name in classes for template in templates]
     described = {position: sentence for position, name in enumerate(classes) if (sentence := sentences.get(name))}
+    for sentence in encoder.too_long(described.values()):
+        log.warning("The encoder reads only the start of this sentence, which is too long for it: %.60s…", sentence)
     named, told = np.split(encoder.texts([*prompts, *described.values()]), [len(prompts)])
     text = unit(named.reshape(len(classes), len(templates), -1).mean(1))
     for position, row in zip(described, told, strict=True):

@@ -33,6 +33,7 @@ class Row:
     probabilities: dict[str, float] | None = field(
         default=None, hash=False, metadata={"description": "Every class's probability, if asked for."}
     )
+    detected: str | None = None  # with boxes, the detector's own category
 
 
 @dataclass(frozen=True)

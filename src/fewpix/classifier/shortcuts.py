@@ -17,6 +17,8 @@ from fewpix.encoders.table import SUBJECT_ENCODER, cost_at
 from fewpix.heads.exit_planning import MIN_PHOTOS, plan_exits
 from fewpix.heads.exit_teaching import Lesson
 from fewpix.heads.ridge import spread_evenly
+from fewpix.images.photo import rendered
+from fewpix.images.rendering import Rendering
 from fewpix.progress import track
 
 _DRAFT_SIZES = (112, 168)
@@ -45,7 +47,7 @@ def with_shortcuts(classifier: Classifier, teaching: Teaching, chooser: Chooser 
     rows = [*teaching.sample, *(examples.encoded(row) for row in kept.tolist())]
     groups = np.concatenate([-1 - np.arange(len(teaching.sample)), teaching.groups[kept]])
     passes = _draft_passes(extractor, chooser) if chooser and _drafts_pay(extractor, len(rows), left) else []
-    drafted = _encode_again(Extractor(tuple(passes)), rows) if passes else rows
+    drafted = _encode_again(Extractor(tuple(passes)), rows, classifier.rendering) if passes else rows
     usable = [row for row, item in enumerate(drafted) if item.features is not None and item.key == rows[row].key]
 
     features = extractor.stack(rows[row] for row in usable)
@@ -78,6 +80,6 @@ def _draft_passes(extractor: Extractor, chooser: Chooser) -> list[Pass]:
     return [SubjectPass(encoder, background=found.background) for encoder, found in surveys if found]
 
 
-def _encode_again(extractor: Extractor, rows: list[Encoded]) -> list[Encoded]:
+def _encode_again(extractor: Extractor, rows: list[Encoded], rendering: Rendering) -> list[Encoded]:
     """An example that was recalled from an earlier classifier may since have gone, or be another picture."""
-    return list(track(extractor.stream(item.photo for item in rows), "Drafts", len(rows)))
+    return list(track(extractor.stream(rendered((item.photo for item in rows), rendering)), "Drafts", len(rows)))

@@ -5,6 +5,7 @@ import numpy as np
 from fewpix.arrays import Array, margin
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import distinct
+from fewpix.classifier.scales import learn_rendering
 from fewpix.encoders.extractor import open_extractor
 from fewpix.encoders.layout import Layout
 from fewpix.encoders.table import DEFAULT_ENCODER
@@ -12,6 +13,8 @@ from fewpix.errors import FewpixError
 from fewpix.heads.kernels import even_mixture, kernel_on
 from fewpix.heads.model import SAME_PICTURE, Model, Prediction
 from fewpix.images.find import Finder, Sources
+from fewpix.images.photo import rendered
+from fewpix.images.rendering import Rendering
 from fewpix.progress import track
 
 MAX_COUNT = 1000
@@ -33,7 +36,8 @@ def suggest(
         raise FewpixError(f"Ask for 1 to {MAX_COUNT:,} suggestions, not {count:,}.")
     extractor = classifier.extractor if classifier else open_extractor(encoder)
     sample, _ = Finder(photos).sample(lambda _: _SAMPLE, _SAMPLE, seed)
-    pool = distinct(track(extractor.stream(sample), "Encoding", len(sample)))
+    rendering = classifier.rendering if classifier else learn_rendering([], sample, Rendering())
+    pool = distinct(track(extractor.stream(rendered(sample, rendering)), "Encoding", len(sample)))
     if not pool:
         raise FewpixError("There are no readable photos to choose from. Check the folder.")
     chosen = choose(extractor.layout, extractor.stack(pool), count, classifier.model if classifier else None)

@@ -16,6 +16,7 @@ from fewpix.datasets.tagged import HAS, Tagged
 from fewpix.errors import FewpixError
 from fewpix.heads.calibration import calibration_error
 from fewpix.heads.model import TAG_CUT
+from fewpix.images.photo import check_mostly_readable
 from fewpix.intervals import share
 from fewpix.progress import track
 
@@ -96,6 +97,7 @@ def evaluate_tags(rows: Iterable[Row], classes: list[str], test: Tagged) -> TagE
         probabilities.append(np.array(list(row.probabilities.values()), np.float32))
     if not answers:
         raise no_readable_photos(unreadable)
+    check_mostly_readable([(row.path, row.error) for row in unreadable], len(test.photos), "test photos")
     if not truth[read].any():
         raise FewpixError(f"No test photo has any of the classifier's tags: {', '.join(classes[:10])}.")
     return TagEvaluation(classes, answers, truth[read], np.stack(probabilities), unreadable, ignored)

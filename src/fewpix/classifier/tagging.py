@@ -10,7 +10,7 @@ from fewpix.checks.strangers import only_blanks
 from fewpix.classifier.blanks import blank_features
 from fewpix.classifier.choosing import Chooser
 from fewpix.classifier.classifier import Classifier
-from fewpix.classifier.examples import Examples
+from fewpix.classifier.examples import Examples, stream_examples
 from fewpix.classifier.memory import Memory
 from fewpix.classifier.naming import Wording
 from fewpix.classifier.queries import usable_names, with_queries
@@ -26,7 +26,6 @@ from fewpix.heads.model import Model
 from fewpix.images.photo import Photo
 from fewpix.methods import tags
 from fewpix.methods.independence import find_groups
-from fewpix.progress import track
 
 
 def _check_tags(extractor: Extractor, tagged: Tagged, wording: Wording, recalled: Sequence[Recalled]) -> Array:
@@ -76,6 +75,7 @@ def fit_tags(
             unreadable=examples.unreadable,
         ),
         memory=Memory.of(examples, truth) if len(truth) else None,
+        rendering=options.rendering,
     )
 
 
@@ -95,7 +95,7 @@ def _widened(old: Recalled, extractor: Extractor, count: int) -> Recalled:
 
 def _encode(extractor: Extractor, tagged: Tagged, recalled: list[Recalled]) -> tuple[Examples, Array]:
     """Each picture once, with all that is stated of it. What the new examples state overrules the recalled ones."""
-    encoded = list(track(extractor.stream(tagged.photos), "Examples", len(tagged.photos)))
+    encoded = stream_examples(extractor, tagged.photos)
     stated: dict[bytes, Array] = {}
     for item, row in zip(encoded, tagged.truth, strict=True):
         stated[item.key] = np.maximum(stated.get(item.key, row), row)

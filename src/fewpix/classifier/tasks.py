@@ -17,6 +17,7 @@ from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.tokenizer import Tokenizer
 from fewpix.errors import FewpixError
 from fewpix.images.photo import Photo
+from fewpix.images.rendering import Rendering
 from fewpix.methods import METHODS, Method
 from fewpix.methods.task import PAPER_SCALE, Task
 
@@ -37,6 +38,7 @@ class FitOptions:
     false_alarms: float | None = None
     anomaly_threshold: float | None = None  # to keep, where new examples cannot join the bank
     plain: str | None = None  # the class that the extractor's bank of patches was made from
+    rendering: Rendering = field(default_factory=Rendering)  # that the photos have
 
     def view_count(self, examples: int) -> int:
         """How many augmented views each of this many examples gets."""

@@ -9,6 +9,7 @@ from typer import Argument, Option
 import fewpix
 from fewpix.cli import options as o
 from fewpix.cli.show import command_line, plain, print_table, write_sheet
+from fewpix.errors import counted
 
 if TYPE_CHECKING:
     from fewpix.auditing.labels import Labels
@@ -62,8 +63,8 @@ def _draw(rows: str, count: int, seed: int, output: str | None, earlier: "fewpix
     sample = draw_rows(labels, count, seed)
     _write(sample_sheet(sample, truths), output, labels, earlier)
     log.info(
-        "Look at each of these %s, and write its %s under 'truth'. Then run: %s",
-        f"{sum(row not in truths for row in sample):,} {'boxes' if sample[0].box else 'photos'}",
+        "Look at the %s, and write each one's %s under 'truth'. Then run: %s",
+        counted(sum(row not in truths for row in sample), "box" if sample[0].box else "photo"),
         "tags, with ; between them, or none," if labels.are_tags else "class",
         command_line("audit", rows, "--checked", output or "SHEET"),
     )
@@ -81,7 +82,7 @@ def _report(found: "fewpix.Audit", target: float | None, catch: str | None, outp
     else:
         _show(found)
     if labels.unlabelled:
-        log.info("Left out, since they have no label: %s rows.", f"{labels.unlabelled:,}")
+        log.info("Left out, since they have no label: %s.", counted(labels.unlabelled, "row"))
     if found.skipped:
         log.info("Sampled rows that were passed over: %s. Skipping the hard ones flatters the result.", found.skipped)
     if found.new_classes:

@@ -20,6 +20,9 @@ def label(
     tags: o.Tags = False,
     false_alarms: o.FalseAlarms = None,
     base: o.Base = None,
+    path_column: o.PathColumn = None,
+    label_column: o.LabelColumn = None,
+    bands: o.Bands = None,
     output: o.Output = None,
     save: Annotated[str | None, Option(metavar="FILE", help="Also save the classifier.")] = None,
     method: o.Method = "auto",
@@ -40,6 +43,7 @@ def label(
     heatmaps: o.Heatmaps = None,
     boxes: o.Boxes = None,
     box_threshold: o.BoxThreshold = BOX_THRESHOLD,
+    box_categories: o.BoxCategories = None,
     ray: o.Ray = None,
     workers: o.Workers = None,
 ) -> None:
@@ -49,8 +53,8 @@ def label(
 
     o.refuse_overwriting([output, save], [examples, classes, descriptions, boxes, *photos])
     job = Labelling.from_options(context.params)
-    if heatmaps:
-        check_apart(heatmaps, filter(None, (examples, unlabelled, synthetic)))
+    for folder in filter(None, (sort_into, heatmaps)):
+        check_apart(folder, filter(None, (examples, unlabelled, synthetic)))
     job.run(_fit_and_save(context.params | {"unlabelled": unlabelled or job.photos()}, save, not (save or unlabelled)))
 
 
@@ -62,6 +66,9 @@ def fit(
     tags: o.Tags = False,
     false_alarms: o.FalseAlarms = None,
     base: o.Base = None,
+    path_column: o.PathColumn = None,
+    label_column: o.LabelColumn = None,
+    bands: o.Bands = None,
     method: o.Method = "auto",
     encoder: o.FittedEncoder = AUTO,
     shots: o.Shots = None,
@@ -83,11 +90,16 @@ def fit(
 def _fit_and_save(given: dict[str, Any], path: str | None, only_these: bool = False) -> "fewpix.Classifier":
     """The options of `label` and `fit` have the names of `fewpix.fit`'s parameters."""
     from fewpix.cli.show import show_fit
-    from fewpix.files import check_writable
+    from fewpix.saving import check_destination
 
     if path:
-        check_writable(path)
-    given = given | {"settings": o.parse_settings(given["settings"]), "only_these": only_these}
+        check_destination(path)
+    given = given | {
+        "examples": o.labelled(given["examples"], given["path_column"], given["label_column"]),
+        "bands": given["bands"] and o.numbers(given["bands"], "--bands"),
+        "settings": o.parse_settings(given["settings"]),
+        "only_these": only_these,
+    }
     classifier = fewpix.fit(**{name: given[name] for name in inspect.signature(fewpix.fit).parameters})
     if path:
         classifier.save(path)
@@ -109,6 +121,7 @@ def predict(
     heatmaps: o.Heatmaps = None,
     boxes: o.Boxes = None,
     box_threshold: o.BoxThreshold = BOX_THRESHOLD,
+    box_categories: o.BoxCategories = None,
     ray: o.Ray = None,
     workers: o.Workers = None,
 ) -> None:
@@ -129,16 +142,18 @@ def evaluate(
     group_by: Annotated[
         str | None, Option(metavar="COLUMN", help="Score by a column of the CSV, or by 'folder'.")
     ] = None,
+    path_column: o.PathColumn = None,
+    label_column: o.LabelColumn = None,
 ) -> None:
     """Score a classifier on labelled photos."""
     from fewpix.cli.show import show_evaluation, show_unreadable
-    from fewpix.files import check_writable
     from fewpix.output.report import write_report
+    from fewpix.saving import check_destination
 
     o.refuse_overwriting([report], [classifier, test])
     if report:
-        check_writable(report)
-    evaluation = fewpix.load(classifier).evaluate(test, group_by=group_by)
+        check_destination(report)
+    evaluation = fewpix.load(classifier).evaluate(o.labelled(test, path_column, label_column), group_by=group_by)
     show_unreadable([(row.path, row.error or "") for row in evaluation.unreadable])
     if report:
         write_report(evaluation, report)

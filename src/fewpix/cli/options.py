@@ -1,18 +1,29 @@
 """Options that several commands share."""
 
+import glob
 import os
 from typing import Annotated
 
 from typer import Argument, Option
 
+import fewpix
 from fewpix.encoders.table import ENCODERS
 from fewpix.errors import FewpixError
 from fewpix.methods import method_names
 
 LOCAL_RAY = "local"
-LABELLED = "A folder with a folder for each class, a folder of one class, or a CSV of path,label."
+LABELLED = "A folder with a folder for each class, a folder of one class, or a sheet of path,label."
 
-Photos = Annotated[list[str], Argument(metavar="PHOTOS...", help="Photos, or folders to search.")]
+
+def expand_wildcards(names: list[str]) -> list[str]:
+    """Windows's shells leave that to the program. A name that exists stands for itself, whatever is in it."""
+    patterns = (name.replace("[", "[[]") if not os.path.lexists(name) else glob.escape(name) for name in names)
+    return [path for name, each in zip(names, patterns, strict=True) for path in sorted(glob.glob(each)) or [name]]
+
+
+Photos = Annotated[
+    list[str], Argument(metavar="PHOTOS...", help="Photos, or folders to search.", callback=expand_wildcards)
+]
 Saved = Annotated[str, Argument(metavar="CLASSIFIER", help="A .fewpix file.")]
 Classes = Annotated[
     str | None, Option(help="Class names: a,b,c or a file with one on each line. 'name: a sentence' describes one.")
@@ -25,6 +36,11 @@ FalseAlarms = Annotated[
 Base = Annotated[
     str | None, Option("--from", metavar="FILE", help="A classifier to add to. Its own photos are not needed.")
 ]
+Bands = Annotated[
+    str | None, Option(metavar="R,G,B", help="Which of the pictures' bands to use, counted from 1. Default: 1,2,3.")
+]
+PathColumn = Annotated[str | None, Option(metavar="HEADING", help="The sheet's column of paths.")]
+LabelColumn = Annotated[str | None, Option(metavar="HEADING", help="The sheet's column of labels.")]
 Method = Annotated[str, Option(help=f"One of {', '.join(method_names())}.")]
 _ENCODERS = f"{', '.join(ENCODERS)}, hf-hub:owner/name or a model's folder. a+b uses both."
 Encoder = Annotated[str, Option(help=_ENCODERS)]
@@ -48,9 +64,16 @@ SortInto = Annotated[str | None, Option(metavar="DIR", help="Copy the photos int
 Link = Annotated[bool, Option("--link", help="With --sort-into, make links instead of copies.")]
 Heatmaps = Annotated[str | None, Option(metavar="DIR", help="Draw, over each photo, where its answer comes from.")]
 Boxes = Annotated[
-    str | None, Option(metavar="FILE", help="Label the boxes of a MegaDetector or COCO file. -o x.json writes it back.")
+    str | None,
+    Option(
+        metavar="FILE", help="Label the boxes of a MegaDetector, SpeciesNet or COCO file. -o x.json writes it back."
+    ),
 ]
 BoxThreshold = Annotated[float, Option(min=0, max=1, help="Leave out boxes with a lower detection confidence.")]
+BoxCategories = Annotated[
+    str | None,
+    Option(metavar="NAMES", help="The detector's categories to classify. Default: all but people and vehicles."),
+]
 Ray = Annotated[
     str | None, Option(metavar="[ADDRESS]", help="Run on Ray: the cluster at ADDRESS, or one started here.")
 ]
@@ -77,6 +100,14 @@ def numbers(text: str, option: str) -> list[int]:
     if not names(text) or not all(map(str.isdecimal, names(text))):
         raise FewpixError(f"{option} takes whole numbers with commas between them, such as 1,4,16.")
     return [int(name) for name in names(text)]
+
+
+def labelled(source: str | None, path_column: str | None, label_column: str | None) -> "str | fewpix.Sheet | None":
+    if not path_column and not label_column:
+        return source
+    if not os.path.isfile(source or ""):
+        raise FewpixError("--path-column and --label-column are for a sheet of labelled photos. Give one.")
+    return fewpix.Sheet(source or "", path_column, label_column)
 
 
 def refuse_overwriting(outputs: list[str | None], inputs: list[str | None]) -> None:

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from fewpix.cli import options as o
 from fewpix.encoders.table import DEFAULT_ENCODER
-from fewpix.errors import FewpixError, require
+from fewpix.errors import FewpixError, counted, require
 from fewpix.methods import find_method, method_names
 
 log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ def describe(
         summariser=summariser or job.DEFAULT_SUMMARISER,
     )
     show_unreadable(outcome.failed, title="Not described; a rerun tries them again:")
-    log.info("Described %d examples in %s; %d were there already.", outcome.written, output, outcome.kept)
+    log.info("Described %s in %s; already there: %d.", counted(outcome.written, "example"), output, outcome.kept)
     if not outcome.written + outcome.kept:
         raise FewpixError("No example was described. Check the photos and the model.")
 
@@ -112,7 +112,7 @@ def synth(
         drawings = job.Drawings(generator, Path(output))
         requests = drawings.requests(orders)
         kind = f"paid requests to {server}" if server else "runs of the pipeline"
-        log.info("This will make %d %s, for %d pictures.", len(requests), kind, sum(count for _, count in requests))
+        log.info("This will make %d %s, for %s.", len(requests), kind, counted(sum(n for _, n in requests), "picture"))
         if dry_run:
             return
         if server and requests and not yes and sys.stdin.isatty():
@@ -159,7 +159,7 @@ def bongard(
 
     fixed = o.parse_settings(settings)
     if positives and negatives:
-        labelling, concept = Labelling(paths), None if hide_concept else concept
+        labelling, concept = Labelling(o.expand_wildcards(paths)), None if hide_concept else concept
         extras = {"method": method, "encoder": encoder, "settings": fixed, "descriptions": descriptions}
         labelling.run(job.fit_problem(positives, negatives, concept, **extras))
         return

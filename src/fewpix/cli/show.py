@@ -10,7 +10,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import fewpix
-from fewpix.files import printable, write_text
+from fewpix.errors import counted
+from fewpix.files import printable, write_bytes
 
 if TYPE_CHECKING:
     from fewpix.classifier.classifier import Classifier
@@ -34,8 +35,11 @@ def command_line(*arguments: str) -> str:
 
 
 def write_sheet(text: str, output: str | None) -> None:
+    """The caller has checked that `output` holds nobody's work."""
     if output:
-        write_text(output, text)
+        from fewpix.output.rows import for_spreadsheets
+
+        write_bytes(output, for_spreadsheets(text))
     else:
         sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
 
@@ -57,15 +61,17 @@ def show_fit(classifier: "Classifier", exact: bool) -> None:
     from fewpix.heads.exit_planning import MIN_PHOTOS
 
     report, classes = classifier.report, classifier.classes
-    sampled = f" and {report.unlabelled:,} unlabelled photos" if report.unlabelled else ""
+    sampled = f" and {counted(report.unlabelled, 'unlabelled photo')}" if report.unlabelled else ""
     listed = f" ({plain(', '.join(classes))})" if len(classes) <= _LISTED else ""
     what, examples = f"{len(classes):,} classes{listed}", sum(report.counts)
     if classifier.model.tags:
         what, examples = f"{len(classes):,} tags", len(classifier.memory.paths) if classifier.memory else 0
     if len(classes) == 1:
         what = f"one {'tag' if classifier.model.tags else 'class'}, '{plain(classes[0])}'"
-    log.info("Fitted %s on %s, from %s examples%s.", classifier.method, what, f"{examples:,}", sampled)
+    log.info("Fitted %s on %s, from %s%s.", classifier.method, what, counted(examples, "example"), sampled)
     log.info("It looks at: %s.", plain(classifier.looks_at))
+    for scale in classifier.rendering.scales:
+        log.info("In %s pictures, %.6g is black and %.6g is white.", scale.kind, scale.low, scale.high)
     if classifier.settings:
         log.info("Settings: %s.", ", ".join(f"{name} {value:.3g}" for name, value in classifier.settings.items()))
     if any(report.counts):

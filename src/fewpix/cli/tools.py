@@ -41,7 +41,8 @@ def suggest(
 def serve(
     classifier: Annotated[str | None, Argument(help="A .fewpix file to start from.")] = None,
     photos: Annotated[
-        list[str] | None, Option(metavar="DIR", help="A folder that the page may open. Default: the current one.")
+        list[str] | None,
+        Option(metavar="DIR", help="A folder that the page may open. Default: the current one, or with a token none."),
     ] = None,
     examples: Annotated[str | None, Option(metavar="PATH", help=f"Examples to start from. {o.LABELLED}")] = None,
     project: Annotated[str | None, Option(metavar="DIR", help="Where the page keeps classes and corrections.")] = None,

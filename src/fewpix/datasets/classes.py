@@ -3,11 +3,19 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from urllib.parse import unquote
 
 from fewpix.files import printable
 
 MAX_CLASSES = 10_000
-_PLACEHOLDER = re.compile(r"((class|type|group|category|cat|label|cluster|set|id)(?![a-z]))?[\W\d]*([a-z][\W\d]*)?")
+UNKNOWN_FOLDER, UNTAGGED_FOLDER = "_unknown", "_untagged"
+# Also what Windows would drop from the end, and the first letter of its devices' names.
+_UNFIT_FOR_FILES = re.compile(
+    r'^\.|[%/\\:*?"<>|\x00-\x1f]|[. ]\Z|^(?=(con|prn|aux|nul|(com|lpt)[\d¹²³]) *(\.|\Z)).', re.IGNORECASE
+)
+_PLACEHOLDER = re.compile(
+    r"((class|type|group|category|cat|label|cluster|set|id)(?![a-z])(?=.*\w))?[\W\d]*([a-z][\W\d]*)?"
+)
 _CATCH_ALL = re.compile(
     r"(all )?others?|(some|any|every)thing else|(the )?rest|neither|none( of (these|the above))?|negative"
 )
@@ -30,7 +38,12 @@ def key(name: object) -> str:
 
 def file_name(name: str) -> str:
     """A class name with what file systems forbid, or would hide, in percent escapes."""
-    return re.sub(r'^\.|[%/\\:*?"<>|\x00-\x1f]', lambda found: f"%{ord(found[0]):02X}", name)
+    return _UNFIT_FOR_FILES.sub(lambda found: f"%{ord(found[0]):02X}", name)
+
+
+def from_file_name(name: str) -> str:
+    """The class that fewpix would give a folder of this name, or else the name as it is."""
+    return unquote(name) if file_name(unquote(name)) == name else name
 
 
 def is_catch_all(name: str, classes: Sequence[str]) -> bool:
@@ -43,4 +56,4 @@ def is_catch_all(name: str, classes: Sequence[str]) -> bool:
 
 def is_placeholder(name: str) -> bool:
     """Whether a name, such as `0`, `b` or `type_b`, tells a text encoder nothing."""
-    return key(name) != "cat" and _PLACEHOLDER.fullmatch(key(name)) is not None
+    return _PLACEHOLDER.fullmatch(key(name)) is not None

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 from fewpix.datasets.classes import file_name, key, tidy
 from fewpix.datasets.labelled import Labelled
 from fewpix.datasets.text import read_text
-from fewpix.errors import FewpixError
+from fewpix.errors import FewpixError, counted
 from fewpix.files import StrPath, write_text
 from fewpix.images.find import PHOTO_SUFFIXES, is_clutter, suffix
 
@@ -54,7 +54,7 @@ class Described:
         texts = [self.find(photo.path, name) for photo, name in examples.pairs()]
         if missing := [photo.path for photo, text in zip(examples.photos, texts, strict=True) if text is None]:
             raise FewpixError(
-                f"{len(missing)} examples, such as {missing[0]}, have no line in {self._origin}. "
+                f"There is no line in {self._origin} for {counted(len(missing), 'example')}, such as {missing[0]}. "
                 "Run fewpix describe on the same examples, with the same --shots and --seed."
             )
         return [text or "" for text in texts]
@@ -72,7 +72,7 @@ def read_descriptions(source: Descriptions) -> Described:
 
 
 def class_file(folder: Path, name: str) -> Path:
-    return folder / f"{file_name(name)}.txt"
+    return folder / file_name(f"{name}.txt")
 
 
 def read_class_file(file: Path) -> dict[str, str]:

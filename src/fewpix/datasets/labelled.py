@@ -7,12 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from fewpix.datasets.classes import file_name, key, tidy
-from fewpix.datasets.table import TAG_SEPARATOR, Entry, Table, read_table
+from fewpix.datasets.classes import key, tidy
+from fewpix.datasets.folders import class_folders
+from fewpix.datasets.table import TAG_SEPARATOR, Entry, Sheet, Table, read_table
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath
-from fewpix.images.find import PHOTO_SUFFIXES, Finder, Sources, is_clutter, is_data_frame, suffix
-from fewpix.images.photo import Photo
+from fewpix.images.find import Finder, Sources, is_data_frame
+from fewpix.images.photo import Photo, rendered
+from fewpix.images.rendering import Rendering
 
 log = logging.getLogger(__name__)
 
@@ -59,9 +61,10 @@ class Labelled:
 
     def after(self, classes: Sequence[str]) -> "Labelled":
         """The same photos, numbered by another list of classes and then by any of theirs that it lacks."""
-        escaped = {file_name(name): name for name in classes}  # as fewpix names the folders that it writes
-        merged = Labelled.of(((photo, escaped.get(name, name)) for photo, name in self.pairs()), classes)
-        return replace(merged, cells=self.cells)
+        return replace(Labelled.of(self.pairs(), classes), cells=self.cells)
+
+    def rendered(self, rendering: Rendering) -> "Labelled":
+        return replace(self, photos=list(rendered(self.photos, rendering)))
 
     def under(self, classes: Sequence[str], what: str) -> "Labelled":
         """The same photos, numbered by another list of classes that must hold all of theirs."""
@@ -75,13 +78,15 @@ class Labelled:
         return merged
 
 
-LabelledSource = StrPath | Mapping[str, Sources] | Labelled | Any  # the last for a DataFrame
+LabelledSource = StrPath | Sheet | Mapping[str, Sources] | Labelled | Any  # the last for a DataFrame
 
+_BESIDE_PHOTOS = {"sidecar", "other file", "workbook", "classifier"}  # kinds that nobody means as examples
 _REPEATED_SHARE = 0.1  # of a sheet's photos: more under several labels is no slip
 
 
 def is_table(source: LabelledSource) -> bool:
-    return is_data_frame(source) or (isinstance(source, str | os.PathLike) and os.path.isfile(source))
+    is_file = isinstance(source, str | os.PathLike) and os.path.exists(source) and not os.path.isdir(source)
+    return is_file or isinstance(source, Sheet) or is_data_frame(source)
 
 
 def read_labelled(source: LabelledSource) -> Labelled:
@@ -89,29 +94,17 @@ def read_labelled(source: LabelledSource) -> Labelled:
         return source
     if isinstance(source, Mapping):
         return _from_mapping(source)
-    if not is_data_frame(source) and not isinstance(source, str | os.PathLike):
+    if is_table(source):
+        return _from_table(read_table(source))
+    if not isinstance(source, str | os.PathLike):
         raise FewpixError(
             "Give labelled photos as a folder, a CSV, a DataFrame or a mapping from class name to photos."
         )
-    if is_data_frame(source) or (os.path.exists(source) and not os.path.isdir(source)):
-        return _from_table(read_table(source))
-    if not os.path.exists(source):
-        raise FewpixError(f"{source} does not exist. Give a folder with a folder per class, or a CSV of path,label.")
-    return _from_folder(source)
-
-
-def _from_folder(root: StrPath) -> Labelled:
-    """A folder with photos but no folders is one class, under its own name."""
-    names = [name for name in sorted(os.listdir(root)) if not is_clutter(name)]
-    folders = {name: path for name in names if _is_class_folder(path := os.path.join(root, name), root)}
-    if not folders:
-        alone = _from_mapping({os.path.basename(os.path.abspath(root)) or "good": root})
-        if not alone.photos:
-            raise FewpixError(f"{root} has no photos. Put each class's photos in a folder named after it.")
-        return alone
-    if loose := [name for name in names if name not in folders and suffix(name) in PHOTO_SUFFIXES]:
-        log.warning("Left out %d photos in %s that are in no class's folder.", len(loose), root)
-    return _from_mapping(folders)
+    folders = class_folders(root := os.fspath(source))
+    labelled = _from_mapping(folders)
+    if list(folders.values()) == [[root]] and not labelled.photos:
+        raise FewpixError(f"{root} has no photos. Put each class's photos in a folder named after it.")
+    return labelled
 
 
 def _from_table(table: Table) -> Labelled:
@@ -146,14 +139,24 @@ def _with_several_classes(entries: list[Entry], has_class_columns: bool) -> Phot
     return repeated[0] if len(repeated) > max(1, _REPEATED_SHARE * len(classes)) else None
 
 
-def _is_class_folder(path: str, root: StrPath) -> bool:
-    leads_up = (os.path.realpath(root) + os.sep).startswith(os.path.join(os.path.realpath(path), ""))
-    return os.path.isdir(path) and not leads_up
-
-
 def _from_mapping(groups: Mapping[str, Sources]) -> Labelled:
-    def named(photo: Photo, name: str) -> Photo:
+    return Labelled.of(((photo, name) for name in groups for photo in _photos_of(name, groups[name])), groups)
+
+
+def _photos_of(name: str, sources: Sources) -> list[Photo]:
+    """A class that was given only videos, say, must not quietly go by its name."""
+
+    def named(photo: Photo) -> Photo:
         unnamed = photo.content is not None and photo.path.startswith("<image")
         return replace(photo, path=f"{name}/{photo.path}") if unnamed else photo
 
-    return Labelled.of(((named(photo, name), name) for name in groups for photo in Finder(groups[name])), groups)
+    finder = Finder(sources)
+    photos = list(map(named, finder))
+    if finder.left_out.keys() - _BESIDE_PHOTOS:
+        if not photos:
+            raise FewpixError(
+                f"The class '{name}' has no photos, only {finder.left_out_in_words}. "
+                "Save frames or copies of them as JPEG, PNG or TIFF."
+            )
+        log.warning("Left out of the class '%s': %s.", name, finder.left_out_in_words)
+    return photos

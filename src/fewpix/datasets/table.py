@@ -1,24 +1,51 @@
 """A sheet of photos and their classes: a CSV or a DataFrame, with a column of labels or a column for each class."""
 
+import logging
 import os
-import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from fewpix.datasets import workbooks
+from fewpix.datasets.locating import locate_all
 from fewpix.datasets.sheet import Rows, column, find_header, heading, readings
 from fewpix.datasets.text import not_utf8, read_text, restore_cell
-from fewpix.errors import FewpixError
+from fewpix.errors import FewpixError, counted
 from fewpix.files import StrPath, printable
 from fewpix.images.find import PHOTO_SUFFIXES, is_data_frame, suffix
 from fewpix.images.photo import EDGES, Box, Photo
 
-PATH_HEADINGS = ("path", "file", "filename", "filepath", "image", "imagepath", "photo")
-LABEL_HEADINGS = ("label", "class", "classname", "category", "labels", "tags", "tag")
+log = logging.getLogger(__name__)
+
+PATH_HEADINGS = (
+    "path",
+    "file",
+    "filename",
+    "filepath",
+    "image",
+    "imagepath",
+    "photo",
+    "imagename",
+    "imageid",
+    "imagefile",
+)
+LABEL_HEADINGS = ("label", "class", "classname", "category", "labels", "tags", "tag", "choice", "species")
 TRUTH_HEADINGS = ("truth", "truelabel", "trueclass", "groundtruth")
 REVIEW_COLUMN = "review_reason"  # marks an audit's list of rows to review
 TAG_SEPARATOR = ";"
 
+_FOLDER_HEADING = "relativepath"  # Timelapse keeps a photo's folder apart from its name
+_OWN_HEADINGS = {"label", "confidence", "error", "unknown"}  # by which fewpix's own rows are known
+_FALSE_WORDS = ("false", "falsch", "faux", "falso", "onwaar", "0", "no")  # a spreadsheet saves it in its own language
 _TICKS = dict.fromkeys(("x", "true", "yes", "y"), True) | dict.fromkeys(("", "false", "no", "n"), False)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A CSV or a workbook of labelled photos, with the headings of any columns that fewpix would not guess."""
+
+    path: StrPath
+    path_column: str | None = None
+    label_column: str | None = None
 
 
 @dataclass(frozen=True)
@@ -38,10 +65,12 @@ class Table:
 
 def read_table(source: Any) -> Table:
     """A file's paths may be relative to it or to the working directory."""
-    name = "The DataFrame" if is_data_frame(source) else os.fspath(source)
-    header, rows = _find_columns(_as_csv(source) if is_data_frame(source) else read_sheet(source), name)
+    frame, sheet = is_data_frame(source), source if isinstance(source, Sheet) else Sheet(source)
+    name = "The DataFrame" if frame else os.fspath(sheet.path)
+    header, rows = _find_columns(_as_csv(source) if frame else read_sheet(sheet.path), sheet, name)
     headings = [heading(cell) for cell in header]
-    path_column, label_column = column(headings, PATH_HEADINGS), _label_column(headings, rows)
+    path_column = heading(sheet.path_column or "") or column(headings, PATH_HEADINGS)
+    label_column = heading(sheet.label_column or "") or _label_column(headings, rows)
     for each in filter(None, (path_column, label_column)):
         if headings.count(each) > 1:
             raise FewpixError(f"{name} has two columns called '{each}'. Rename or remove one.")
@@ -49,13 +78,42 @@ def read_table(source: Any) -> Table:
     ticked = {} if label_column else _class_columns(header, rows, name)
     entries = []
     for line, row in rows:
-        cells = cells_of(headings, row, label_column or path_column, name, line)
+        cells = cells_of(headings, row, (path_column, label_column or path_column), name, line)
         tags = [tag for position, tag in ticked.items() if _tick(_cell(row, position))]
         if cells[path_column]:
-            path = cells[path_column] if is_data_frame(source) else _locate(cells[path_column], name)
             label = cells[label_column] if label_column else TAG_SEPARATOR.join(tags)
-            entries.append(Entry(Photo(path, box=_box(cells, name, line)), label, cells))
+            entries.append(Entry(Photo(_path(cells, path_column), box=_box(cells, name, line)), label, cells))
+    if label_column == "label" and set(headings) >= _OWN_HEADINGS:
+        entries = _without_non_answers(entries, name)
+    if not frame:
+        paths = locate_all([entry.photo.path for entry in entries], name)
+        entries = [replace(each, photo=replace(each.photo, path=at)) for each, at in zip(entries, paths, strict=True)]
     return Table(name, entries, label_column, list(ticked.values()))
+
+
+def _path(cells: dict[str, str], path_column: str) -> str:
+    name, folder = cells[path_column], cells.get(_FOLDER_HEADING, "")
+    if not folder or path_column == _FOLDER_HEADING:
+        return name
+    return folder if suffix(folder) in PHOTO_SUFFIXES else f"{folder}/{name}"
+
+
+def _without_non_answers(entries: list[Entry], name: str) -> list[Entry]:
+    """Among fewpix's own rows, an unknown photo's label is only the nearest class, and a detector's is no class."""
+
+    def is_unknown(cells: dict[str, str]) -> bool:
+        return cells["unknown"].lower() not in ("", *_FALSE_WORDS) and cells.get("familiarity", "-")[:1] in "-−"
+
+    def is_the_detectors(cells: dict[str, str]) -> bool:
+        return cells["label"] == cells.get("detected") and not cells.get("familiarity")
+
+    if unknown := sum(is_unknown(entry.cells) for entry in entries):
+        log.warning(
+            "Left out of %s: %s marked unknown. To use one, give it its label and clear its 'unknown' cell.",
+            *(name, counted(unknown, "row")),
+        )
+    answered = (entry for entry in entries if entry.label or not entry.cells["error"])
+    return [entry for entry in answered if not is_unknown(entry.cells) and not is_the_detectors(entry.cells)]
 
 
 def _as_csv(frame: Any) -> str:
@@ -71,6 +129,8 @@ def _as_csv(frame: Any) -> str:
 
 
 def read_sheet(path: StrPath) -> str:
+    if suffix(os.fspath(path)) in workbooks.SUFFIXES and os.path.isfile(path):
+        return workbooks.as_csv(path, lambda text: find_header(text, PATH_HEADINGS) is not None)
     text = read_text(path, errors="surrogateescape", newline="")  # file names may hold any bytes
     if "\0" in text:
         raise not_utf8(path)
@@ -81,10 +141,11 @@ def _cell(row: list[str], position: int) -> str:
     return row[position].strip() if position < len(row) else ""
 
 
-def cells_of(headings: list[str], row: list[str], label_column: str, name: StrPath, line: int) -> dict[str, str]:
-    """One row of a sheet that gives photos their classes."""
+def cells_of(headings: list[str], row: list[str], columns: tuple[str, str], name: StrPath, line: int) -> dict[str, str]:
+    """One row of a sheet that gives photos their classes, in the `columns` of the path and the label."""
+    path_column, label_column = columns
     cells = dict(zip(headings, [restore_cell(cell.strip()) for cell in row] + [""] * len(headings), strict=False))
-    label, path_column = cells[label_column], column(headings, PATH_HEADINGS)
+    label = cells[label_column]
     if any(cell.strip() for cell in row[len(headings) :]):
         raise FewpixError(
             f"{name}, line {line}: more cells than columns. "
@@ -101,20 +162,27 @@ def cells_of(headings: list[str], row: list[str], label_column: str, name: StrPa
     return cells
 
 
-def _find_columns(text: str, name: str) -> tuple[list[str], Rows]:
+def _find_columns(text: str, sheet: Sheet, name: str) -> tuple[list[str], Rows]:
     """Two columns that start with a photo's name need no header."""
-    if found := find_header(text, PATH_HEADINGS, LABEL_HEADINGS + TRUTH_HEADINGS):
+    paths = [heading(sheet.path_column)] if sheet.path_column else PATH_HEADINGS
+    labels = [heading(sheet.label_column)] if sheet.label_column else LABEL_HEADINGS + TRUTH_HEADINGS
+    if found := find_header(text, paths, labels):
         return found
-    for rows in readings(text):
+    for rows in () if sheet.path_column or sheet.label_column else readings(text):
         if rows and len(rows[0][1]) == 2 and suffix(rows[0][1][0].strip()) in PHOTO_SUFFIXES:
             return ["path", "label"], rows
-    if found := find_header(text, PATH_HEADINGS):
+    if not sheet.label_column and (found := find_header(text, paths)):
         return found
-    raise _no_columns(name)
+    widest = max((rows[0][1] for rows in readings(text) if rows), key=len, default=[])
+    raise _no_columns(name, widest, f"'{sheet.path_column or 'path'}' and '{sheet.label_column or 'label'}'")
 
 
-def _no_columns(name: str) -> FewpixError:
-    return FewpixError(f"{name} has no 'path' and 'label' columns. Start it with the line: path,label")
+def _no_columns(name: str, header: list[str], wanted: str = "'path' and 'label'") -> FewpixError:
+    titles = ", ".join(printable(cell.strip()[:40]) for cell in header[:20] if cell.strip())
+    return FewpixError(
+        f"{name} has no {wanted} columns. It has: {titles or 'nothing'}. "
+        "Choose with --path-column and --label-column, or start it with the line: path,label"
+    )
 
 
 def _label_column(headings: list[str], rows: Rows) -> str:
@@ -153,7 +221,7 @@ def _class_columns(header: list[str], rows: Rows, name: str) -> dict[int, str]:
             )
         found[position] = restore_cell(title.strip())
     if not found:
-        raise _no_columns(name)
+        raise _no_columns(name, header)
     return found
 
 
@@ -166,17 +234,3 @@ def _box(cells: dict[str, str], name: str, line: int) -> Box | None:
     except ValueError:
         raise FewpixError(f"{name}, line {line}: an edge of the box is not a number. Mend it there.") from None
     return Box.relative(left, top, right, bottom) if max(right, bottom) < 2 else Box(left, top, right, bottom)
-
-
-def _locate(name: str, table: StrPath) -> str:
-    forward = name.replace("\\", "/")
-    for spelling in dict.fromkeys([name, forward, *(unicodedata.normalize(form, forward) for form in ("NFC", "NFD"))]):
-        beside = os.path.join(os.path.dirname(table), spelling)
-        found = [place for place in (beside, spelling) if os.path.exists(place)]
-        if len(found) == 2 and not os.path.samefile(*found):
-            raise FewpixError(f"'{name}' in {table} may mean {beside} or ./{spelling}. Run from the CSV's folder.")
-        if found:
-            return found[0]
-    if printable(name) != name:
-        raise not_utf8(table)
-    return os.path.join(os.path.dirname(table), forward)

@@ -10,7 +10,8 @@ from fewpix.datasets.classes import key
 from fewpix.datasets.labelled import Labelled, LabelledSource, is_table, read_labelled
 from fewpix.datasets.table import TAG_SEPARATOR, read_table
 from fewpix.errors import FewpixError
-from fewpix.images.photo import Photo
+from fewpix.images.photo import Photo, rendered
+from fewpix.images.rendering import Rendering
 
 MAX_TAGS = 1000
 HAS, LACKS, UNSTATED = 1, 0, -1
@@ -45,6 +46,9 @@ class Tagged:
         truth = np.full((len(self.photos), len(merged)), self.of_others, np.int8)
         truth[:, [columns[key(name)] for name in self.classes]] = self.truth
         return replace(self, classes=merged, truth=truth)
+
+    def rendered(self, rendering: Rendering) -> "Tagged":
+        return replace(self, photos=list(rendered(self.photos, rendering)))
 
     def take(self, positions: Sequence[int]) -> "Tagged":
         return replace(self, photos=[self.photos[i] for i in positions], truth=self.truth[list(positions)])

@@ -14,9 +14,10 @@ from fewpix.encoders.passes import CloseUpPass, Pass, SubjectPass, TagPass
 from fewpix.encoders.patch_names import find_matches
 from fewpix.encoders.subject import DEPTHS, crop_edges, find_subject, patch_tokens
 from fewpix.errors import FewpixError
-from fewpix.files import StrPath, check_writable, write_bytes
+from fewpix.files import StrPath
 from fewpix.graph import Graph, integers
 from fewpix.heads.model import TAG_CUT
+from fewpix.saving import check_destination, save_bytes
 
 
 def export(classifier: Classifier, path: StrPath) -> None:
@@ -24,7 +25,7 @@ def export(classifier: Classifier, path: StrPath) -> None:
 
     Outputs: `probabilities`, `(classes,)`; and the scalars `familiarity` and `unknown`.
     """
-    check_writable(path)
+    check_destination(path)
     graph = Graph()
     image = graph.input("image", np.uint8, ("height", "width", 3))
     sections: list[Any] = []
@@ -39,12 +40,14 @@ def export(classifier: Classifier, path: StrPath) -> None:
     }
     model = graph.finish(outputs, shapes={"probabilities": [len(classifier.classes)], "familiarity": [], "unknown": []})
     cut = {"tag_cut": json.dumps(TAG_CUT)} if classifier.model.tags else {}
-    onnx.helper.set_model_props(model, {"classes": json.dumps(classifier.classes), **cut})
+    shown = {name: vars(classifier.rendering)[name] for name in ("bands", "scales")}
+    rendering = {name: json.dumps(value, default=vars) for name, value in shown.items() if value}
+    onnx.helper.set_model_props(model, {"classes": json.dumps(classifier.classes), **cut, **rendering})
     try:
         content = model.SerializeToString()
     except Exception as error:
         raise FewpixError("One ONNX file holds at most 2 GB. Fit with a smaller encoder.") from error
-    write_bytes(path, content)
+    save_bytes(path, content)
 
 
 def _section(each: Pass, image: Any) -> Any:

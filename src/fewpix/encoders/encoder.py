@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,10 @@ from fewpix.encoders.sources import find_weights
 from fewpix.encoders.table import DEFAULT_ENCODER, cost_at
 from fewpix.encoders.tokenizer import Tokenizer
 from fewpix.encoders.weights import Weights
-from fewpix.errors import FewpixError
+from fewpix.errors import FewpixError, UnreadableError
 from fewpix.files import cache_folder
 from fewpix.images.decode import decode
-from fewpix.images.photo import Photo, UnreadableError
+from fewpix.images.photo import Photo
 from fewpix.parallel import batched, cores, thread_map
 
 _FEATURES_VERSION = 2  # raise it with any change to decoding, resizing or pooling
@@ -77,7 +77,7 @@ class Encoder:
 
         def read(photo: Photo) -> Array | UnreadableError:
             try:
-                return resize(decode(photo.read(), resize.decode_side, photo.box))
+                return resize(decode(photo, resize.decode_side))
             except UnreadableError as error:
                 return error
 
@@ -89,6 +89,12 @@ class Encoder:
         batches = batched(thread_map(read, photos, cores(), 2 * cores()), self.backend.batch_size)
         workers = self.backend.workers + 1
         return chain.from_iterable(thread_map(run, batches, workers, workers + 1))
+
+    def too_long(self, texts: Iterable[str]) -> list[str]:
+        """Those that `texts` would cut. The tokenizer is slow to load, and a token seldom has under two bytes."""
+        context = self.weights.text_config.get("context_length", 77)
+        doubtful = [text for text in texts if len(text.encode()) > 2 * context]
+        return list(filterfalse(Tokenizer(self.weights).fits, doubtful)) if doubtful else []
 
     def texts(self, texts: Sequence[str]) -> Array:
         """float32 `(len(texts), final width)`, with rows of unit length."""

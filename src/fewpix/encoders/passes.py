@@ -15,8 +15,8 @@ from fewpix.encoders.encoder import Encoder, open_encoder
 from fewpix.encoders.layout import Section
 from fewpix.encoders.patch_names import Matches, Queries, match
 from fewpix.encoders.subject import DEPTHS, Background, crop_edges, crop_share, locate
-from fewpix.images.decode import decode
-from fewpix.images.photo import Box, Content
+from fewpix.images.decode import Picture
+from fewpix.images.photo import Box
 from fewpix.parallel import parallel_map
 
 
@@ -149,10 +149,10 @@ class CloseUpPass(Pass):
     def identity(self) -> bytes:
         return self.encoder.identity + b"close-up" + self.locator.identity
 
-    def pixels(self, content: Content, frame: Box | None, earlier: Array) -> Array:
+    def pixels(self, picture: Picture, frame: Box | None, earlier: Array) -> Array:
         """`earlier` holds the photo's features from the passes before this one."""
         box, resize = earlier[self.locator.section.box].astype(np.float64), self.encoder.weights.resize
-        image = decode(content, math.ceil(resize.decode_side / crop_share(box)), frame)
+        image = picture.image(math.ceil(resize.decode_side / crop_share(box)), frame)
         return resize(image.crop(tuple(crop_edges(box, np.array(image.size)))))
 
 

@@ -12,8 +12,10 @@ import numpy as np
 from fewpix.arrays import Array
 from fewpix.encoders.cache import FeatureCache, Stored
 from fewpix.encoders.passes import CloseUpPass, Pass
-from fewpix.images.decode import Picture, capture_time
-from fewpix.images.photo import Photo, UnreadableError, digest, picture_key
+from fewpix.errors import UnreadableError
+from fewpix.images.decode import Picture, open_picture
+from fewpix.images.opening import capture_time
+from fewpix.images.photo import Photo, picture_key
 from fewpix.images.resize import Resize
 from fewpix.parallel import cores, parallel_map, thread_map
 
@@ -60,6 +62,7 @@ class _Work:
 
     photo: Photo
     picture: bytes = b""
+    rendered_as: bytes = b""
     cached: list[Stored | None] = field(default_factory=list)  # for each pass
     pixels: dict[Resize, Array] = field(default_factory=dict)
     features: Array = field(default_factory=_no_features)
@@ -91,25 +94,24 @@ class Pipeline:
         return chain.from_iterable(thread_map(self._finish, jobs, workers, 8 * workers))
 
     def _key(self, number: int, work: _Work) -> bytes:
-        return hashlib.sha256(self.passes[number].identity + work.picture).digest()
+        return hashlib.sha256(self.passes[number].identity + work.picture + work.rendered_as).digest()
 
     def _prepare_all(self, photos: list[Photo]) -> list[_Work]:
         works = [_Work(photo) for photo in photos]
         for views in (list(same) for _, same in groupby(works, lambda work: _source(work.photo))):
             try:
-                picture = Picture(views[0].photo.read())
+                with open_picture(views[0].photo) as picture:
+                    for work in views:
+                        self._prepare(work, picture)
             except UnreadableError as error:
                 for work in views:
                     work.fail(str(error))
-                continue
-            for work in views:
-                self._prepare(work, picture)
         return works
 
     def _prepare(self, work: _Work, picture: Picture) -> None:
         """Take what the cache has, and decode the photo for the passes that are left."""
         try:
-            work.picture = picture_key(work.photo, picture.digest)
+            work.picture, work.rendered_as = picture_key(work.photo, picture.digest), picture.rendered_as
             keys = [self._key(number, work) for number in range(len(self.passes))]
             found = self.cache.get(keys)
             work.cached = [found.get(key) for key in keys]
@@ -174,10 +176,10 @@ def _exits_after(exits: ExitPolicy, earlier: Array, section: Array) -> bool:
 def _crop(close_up: CloseUpPass, work: _Work) -> None:
     """The photo is read again: keeping every photo in flight at full size would take too much memory."""
     try:
-        content = work.photo.read()
-        if picture_key(work.photo, digest(content)) != work.picture:
-            raise UnreadableError("it changed while it was being read")
-        work.pixels = {close_up.encoder.weights.resize: close_up.pixels(content, work.photo.box, work.features)}
+        with open_picture(work.photo) as picture:
+            if picture_key(work.photo, picture.digest) != work.picture:
+                raise UnreadableError("it changed while it was being read")
+            work.pixels = {close_up.encoder.weights.resize: close_up.pixels(picture, work.photo.box, work.features)}
     except UnreadableError as error:
         work.fail(str(error))
 
@@ -192,7 +194,7 @@ def _resized(work: _Work, picture: Picture, resizes: set[Resize]) -> dict[Resize
 
 def _source(photo: Photo) -> object:
     """Equal for the crops and augmented views of one picture."""
-    return photo.path, id(photo.content), photo.problem
+    return photo.path, id(photo.content), photo.problem, photo.rendering
 
 
 def _groups(photos: Iterable[Photo]) -> Iterator[list[Photo]]:

@@ -55,12 +55,26 @@ def _layout_on_hub(repository: str, revision: str | None) -> str:
     return TIMM_CONFIG
 
 
+def _downloaded_by_commit(repository: str) -> str | None:
+    """A saved classifier fetches its model by commit, which leaves no note of the main branch to look up offline."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+    from huggingface_hub.file_download import repo_folder_name
+
+    folder = Path(HF_HUB_CACHE, repo_folder_name(repo_id=repository, repo_type="model"))
+    if (folder / "refs" / "main").exists():
+        return None
+    whole = [each for each in folder.glob("snapshots/*") if Weights(repository, "", each).is_complete]
+    return max(whole, key=os.path.getmtime).name if whole else None
+
+
 @cache
 def _from_hub(repository: str, revision: str | None, config: str | None) -> Path:
     """The copy on disk if it is complete, so that nothing goes out once a model is downloaded."""
     from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
+    from huggingface_hub.errors import GatedRepoError
 
     try:
+        revision = revision or _downloaded_by_commit(repository)
         config = config or _layout_on_hub(repository, revision)
         known = try_to_load_from_cache(repository, config, revision=revision)
         file = known if isinstance(known, str) else hf_hub_download(repository, config, revision=revision)
@@ -76,6 +90,11 @@ def _from_hub(repository: str, revision: str | None, config: str | None) -> Path
                 return weights.folder
     except FewpixError:
         raise
+    except GatedRepoError as error:
+        raise FewpixError(
+            f"{repository} is a gated model. Ask for access on its page on the Hugging Face Hub, "
+            "then log in with: hf auth login"
+        ) from error
     except Exception as error:  # the Hub client passes on its HTTP library's errors too
         raise FewpixError(
             f"Cannot download the encoder {repository}: {str(error).strip().splitlines()[0]} "

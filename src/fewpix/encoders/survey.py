@@ -16,7 +16,9 @@ from fewpix.encoders.backends import Output
 from fewpix.encoders.cache import Stored
 from fewpix.encoders.encoder import Encoder
 from fewpix.encoders.subject import DEPTHS, Background, above_half_peak, locate, patch_tokens, prominence
-from fewpix.images.photo import Photo, UnreadableError, digest, picture_key
+from fewpix.errors import UnreadableError
+from fewpix.images.decode import open_picture
+from fewpix.images.photo import Photo, picture_key
 from fewpix.progress import track
 
 MIN_PHOTOS = 6
@@ -59,7 +61,8 @@ def survey(encoder: Encoder, photos: Sequence[Photo], groups: Sequence[int]) -> 
     distinct: dict[bytes, tuple[Photo, int]] = {}
     for photo, group in zip(photos, groups, strict=True):
         try:
-            distinct.setdefault(picture_key(photo, digest(photo.read())), (photo, group))
+            with open_picture(photo) as picture:
+                distinct.setdefault(picture_key(photo, picture.digest) + picture.rendered_as, (photo, group))
         except UnreadableError:
             continue
     if len(distinct) < MIN_PHOTOS:

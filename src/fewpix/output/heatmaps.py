@@ -13,9 +13,10 @@ from PIL import Image, ImageOps
 from fewpix.arrays import Array
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.rows import Row
+from fewpix.errors import UnreadableError
 from fewpix.files import StrPath, write_bytes
 from fewpix.images.decode import decode
-from fewpix.images.photo import Photo, UnreadableError
+from fewpix.images.photo import Photo
 from fewpix.output.sorting import folders
 from fewpix.parallel import cores, thread_map
 
@@ -28,12 +29,13 @@ _OPACITY = 0.55  # at the peak, which leaves the subject visible
 def write_heatmaps(rows: Iterable[Row], classifier: Classifier, folder: StrPath) -> Iterator[Row]:
     """Pass rows on, drawing a JPEG for each class or tag that they have on the way, in a folder for it."""
     earlier = [path for path in Path(folder).glob("*") if path.is_dir()]
+    known = set(classifier.classes)  # a detector's own categories have no map
 
     def draw(row: Row) -> Row:
-        photo = Photo(row.path, box=row.box)
+        photo = Photo(row.path, box=row.box, rendering=classifier.rendering)
         try:
-            image = decode(photo.read(), _SIDE, row.box) if row.label else None
-            maps = {name: classifier.heatmap(photo, label) for name, label in folders(row).items() if label}
+            image = decode(photo, _SIDE) if row.label else None
+            maps = {name: classifier.heatmap(photo, label) for name, label in folders(row).items() if label in known}
         except UnreadableError as error:
             log.warning("No heat map for %s: %s.", ascii(row.path), error)
             return row

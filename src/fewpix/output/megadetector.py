@@ -1,29 +1,61 @@
-"""Writing labels back into a MegaDetector batch file."""
+"""Joining a detector's answers to the classifier's, and writing them back into a MegaDetector batch file."""
 
-import copy
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from fewpix.classifier.rows import Row
 from fewpix.datasets.boxes import Detections
-from fewpix.files import StrPath, write_text
+from fewpix.files import StrPath
+from fewpix.saving import saving
+
+UNKNOWN = "unknown"
+
+
+def with_detector_rows(rows: Iterable[Row], detections: Detections) -> Iterator[Row]:
+    """A row for every detection, given the classifier's `rows` for its crops."""
+    classified = iter(rows)
+    for each in detections.found:
+        if each.settled:
+            row = Row(each.photo.path, each.category, each.confidence, unknown=False, box=each.photo.box)
+        else:
+            row = next(classified)
+        yield replace(row, detected=each.category)
+    yield from classified  # nothing, but it lets their source finish
 
 
 def write_megadetector(rows: Iterable[Row], detections: Detections, classes: Sequence[str], path: StrPath) -> None:
-    """The input with new `classifications` on each labelled box. All else stays, other classifiers' categories too."""
-    assert detections.document is not None
-    document = copy.deepcopy(detections.document)
+    """The input with each box's label added to its `classifications`. It changes `detections.document`."""
+    document = detections.document
+    assert document is not None
+    ids = _category_ids(document, [*classes, UNKNOWN])
+    for row, each in zip(rows, detections.found, strict=True):
+        if each.place and not each.settled and row.label is not None:
+            box = document["images"][each.place[0]]["detections"][each.place[1]]
+            ours = {ids[name]: share for name, share in _ranked(row)}
+            earlier = [pair for pair in box.get("classifications") or () if pair[0] not in ours]
+            box["classifications"] = sorted([*ours.items(), *earlier], key=lambda pair: -pair[1])
+            box["unknown"] = row.unknown
+    with saving(path) as scratch, scratch.open("w", encoding="ascii") as file:
+        json.dump(document, file, indent=1)
+
+
+def _ranked(row: Row) -> list[tuple[str, Any]]:
+    """Readers know only categories, so a box that is like no class gets one of its own."""
+    if row.unknown:
+        return [(UNKNOWN, 1.0)]
+    return list(row.tags.items()) if row.tags is not None else [(row.label or "", row.confidence), *row.runners_up]
+
+
+def _category_ids(document: dict[str, Any], names: list[str]) -> dict[str, str]:
+    """It adds those that the document lacks, with descriptions if the others have them."""
     categories = document["classification_categories"] = document.get("classification_categories") or {}
+    descriptions = document.get("classification_category_descriptions")
     ids = {name: number for number, name in categories.items()}
     start = 1 + max((int(number) for number in categories if number.isdecimal()), default=-1)
-    for number, name in enumerate((name for name in classes if name not in ids), start):
+    for number, name in enumerate([name for name in dict.fromkeys(names) if name not in ids], start):
         categories[str(number)], ids[name] = name, str(number)
-    for row, place in zip(rows, detections.places, strict=True):
-        if place and row.label is not None:
-            ranked: list[tuple[str, Any]] = [(row.label, row.confidence), *row.runners_up]
-            if row.tags is not None:
-                ranked = sorted(row.tags.items(), key=lambda tag: -tag[1])
-            detection = document["images"][place[0]]["detections"][place[1]]
-            detection |= {"classifications": [[ids[name], share] for name, share in ranked], "unknown": row.unknown}
-    write_text(path, json.dumps(document, indent=1))
+        if isinstance(descriptions, dict):
+            descriptions[str(number)] = name
+    return ids

@@ -40,7 +40,7 @@ def csv_records(path: StrPath, wanted: Sequence[str]) -> Records:
             raise FewpixError(f"{path} has two columns called '{name}'. Rename or remove one.")
         names[names.index(name)] = choices[0]
     for line, row in found[1]:
-        record = cells_of(names, row, wanted[0], path, line)
+        record = cells_of(names, row, ("path", wanted[0]), path, line)
         if record["path"] and heading(record["path"]) != path_heading:
             yield f"{path}, line {line}", record
 
@@ -96,6 +96,8 @@ def row_from(record: Mapping[str, Any], place: str) -> Row:
     has_no_tags = confidence is not None and familiarity is not None and not record.get("error")
     ranks = takewhile(lambda rank: record.get(f"label{rank}"), count(2))
     stated = [name for name in record if name.startswith(PROBABILITY_PREFIX)]
+    if all(record[name] in (None, "") for name in stated):  # as in a row that the detector settled
+        stated = []
     return Row(
         path=path,
         label=label.strip() if label.strip() or has_no_tags else None,
@@ -105,5 +107,6 @@ def row_from(record: Mapping[str, Any], place: str) -> Row:
         familiarity=familiarity,
         runners_up=tuple((str(record[f"label{rank}"]), number(f"confidence{rank}", 0, 1) or 0.0) for rank in ranks),
         probabilities={name.removeprefix(PROBABILITY_PREFIX): number(name, 0, 1) or 0.0 for name in stated} or None,
+        detected=record.get("detected") or None,
         box=None if None in edges else Box(*edges),  # type: ignore[arg-type]
     )

@@ -1,22 +1,26 @@
 """Rows as CSV, JSON Lines or Parquet, written as they arrive."""
 
+import codecs
 import csv
 import io
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 from fewpix.classifier.rows import Row
 from fewpix.datasets.text import protect_cell
 from fewpix.errors import FewpixError, require
-from fewpix.files import StrPath, check_writable, printable, replacing
+from fewpix.files import StrPath, is_stream, printable
 from fewpix.images.photo import EDGES
 from fewpix.parallel import batched
+from fewpix.saving import saving
 
 PROBABILITY_PREFIX = "p_"
+_BLOCK = 2**20
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,8 @@ class Columns:
         for rank in range(2, self.top + 1):
             types |= {f"label_{rank}": "string", f"confidence_{rank}": "double"}
         types |= {f"nearest_{rank}": "string" for rank in range(1, self.nearest + 1)}
-        return types | {PROBABILITY_PREFIX + name: "double" for name in self.probabilities}
+        types |= {PROBABILITY_PREFIX + name: "double" for name in self.probabilities}
+        return types | ({"detected": "string"} if self.boxes else {})
 
     def records(self, rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
         names = list(self.types)
@@ -78,6 +83,28 @@ def _cell(name: str, value: Any) -> Any:
 def _csv(rows: Iterable[Row], columns: Columns, path: Path) -> None:
     with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
         write_csv(rows, columns, file)
+    if not is_stream(path):
+        _mark_for_spreadsheets(path)
+
+
+def for_spreadsheets(text: str) -> bytes:
+    """Excel takes a CSV for UTF-8 only if it starts with a byte order mark. Plain ASCII needs none."""
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig", errors="surrogateescape")
+
+
+def _mark_for_spreadsheets(path: Path) -> None:
+    """The same for a file of any size, in place."""
+    with path.open("rb+") as file:
+        if all(block.isascii() for block in iter(partial(file.read, _BLOCK), b"")):
+            return
+        file.seek(0)
+        carried = codecs.BOM_UTF8
+        while block := file.read(_BLOCK):
+            file.seek(-len(block), os.SEEK_CUR)
+            joined = carried + block
+            file.write(joined[: len(block)])
+            carried = joined[len(block) :]
+        file.write(carried)
 
 
 def _json_lines(rows: Iterable[Row], columns: Columns, path: Path) -> None:
@@ -108,15 +135,14 @@ _WRITERS: dict[str, Callable[[Iterable[Row], Columns, Path], None]] = {
 }
 
 
-def check_output(path: StrPath) -> None:
+def check_format(path: StrPath) -> None:
     if Path(path).suffix.lower() not in _WRITERS:
         raise FewpixError(f"Cannot tell the format of {path}. End its name with .csv, .jsonl or .parquet.")
     if Path(path).suffix.lower() == ".parquet":
         require("parquet", "pyarrow")
-    check_writable(path)
 
 
 def write_rows(rows: Iterable[Row], columns: Columns, path: StrPath) -> None:
-    check_output(path)
-    with replacing(path) as scratch:
+    check_format(path)
+    with saving(path) as scratch:
         _WRITERS[Path(path).suffix.lower()](rows, columns, scratch)

@@ -5,6 +5,7 @@ from typing import Any
 
 from fewpix.classifier.evaluation import Evaluation
 from fewpix.classifier.tag_evaluation import TagEvaluation
+from fewpix.errors import counted
 from fewpix.heads.model import TAG_CUT
 from fewpix.intervals import share
 
@@ -29,7 +30,7 @@ def sentences(evaluation: Evaluation | TagEvaluation) -> list[str]:
         return _on_tags(evaluation)
     calibration = evaluation.calibration
     lines = [
-        f"Accuracy {percent(evaluation.accuracy, evaluation.accuracy_interval)} on {evaluation.count:,} photos. "
+        f"Accuracy {percent(evaluation.accuracy, evaluation.accuracy_interval)} on {counted(evaluation.count, 'photo')}. "
         f"Balanced accuracy {percent(evaluation.balanced_accuracy, evaluation.balanced_accuracy_interval)}. "
         "Brackets hold 95% intervals.",
         f"Mean confidence {percent(calibration['mean_confidence'])}, "
@@ -37,10 +38,10 @@ def sentences(evaluation: Evaluation | TagEvaluation) -> list[str]:
     ]
     if len(evaluation.classes) == 1:  # every label is right, and only `unknown` says anything
         marked = share(sum(bool(answer.row.unknown) for answer in evaluation.answers), evaluation.count)
-        lines = [f"False alarms on {evaluation.count:,} photos: {percent(marked.estimate, marked.interval)}."]
+        lines = [f"False alarms on {counted(evaluation.count, 'photo')}: {percent(marked.estimate, marked.interval)}."]
     if found := evaluation.detection:
         lines.append(
-            f"Marked unknown: {percent(found['caught'], found['caught_interval'])} of the {found['count']:,} photos of "
+            f"Marked unknown: {percent(found['caught'], found['caught_interval'])} of the {counted(found['count'], 'photo')} of "
             f"classes that it lacks, and {percent(found['false_alarms'], found['false_alarms_interval'])} of the "
             f"others. AUROC {found['auroc']:.3f}."
         )
@@ -50,7 +51,7 @@ def sentences(evaluation: Evaluation | TagEvaluation) -> list[str]:
 def _on_tags(evaluation: TagEvaluation) -> list[str]:
     found = evaluation.to_dict()
     return [
-        f"Mean average precision {percent(found['mean_average_precision'])} on {evaluation.count:,} photos.",
+        f"Mean average precision {percent(found['mean_average_precision'])} on {counted(evaluation.count, 'photo')}.",
         f"Mean F1 {percent(found['f1'])} at the cut of {TAG_CUT:g}; {percent(found['f1_at_best_cut'])} at the best, "
         f"{found['best_cut']:g}. Every tag is right on {percent(found['accuracy'], found['accuracy_interval'])}.",
         *(

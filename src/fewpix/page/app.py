@@ -1,5 +1,6 @@
 """The application that `fewpix serve` runs: the page, on top of the API."""
 
+import mimetypes
 import os
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from fewpix.page.routes import Page
 from fewpix.page.workbench import Workbench
 
 _STATIC = Path(__file__).with_name("static")
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html", ".svg": "image/svg+xml"}
 
 
 def create_app(
@@ -44,6 +46,8 @@ def create_app(
 
     app = create_api((lambda: given) if given else bench.classifier, token)
     app.include_router(page.router)
+    for ending, kind in _TYPES.items():  # on Windows the registry may say otherwise
+        mimetypes.add_type(kind, ending)
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.get("/", include_in_schema=False)(lambda: FileResponse(_STATIC / "index.html"))
     app.get("/docs", include_in_schema=False)(lambda: FileResponse(_STATIC / "docs.html"))

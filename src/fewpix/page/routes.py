@@ -16,7 +16,7 @@ from fewpix.files import printable
 from fewpix.images.decode import thumbnail
 from fewpix.images.find import is_clutter
 from fewpix.images.photo import Photo
-from fewpix.output.rows import Columns, write_csv
+from fewpix.output.rows import Columns, for_spreadsheets, write_csv
 from fewpix.page.workbench import Workbench
 
 Listing = Literal["review", "all", "class", "examples", "unknown", "unreadable"]
@@ -152,7 +152,7 @@ class Page:
             raise FewpixError("Some photos are still being read. Download when the bar is full.")
         text = io.StringIO()
         write_csv(self._rows(), Columns(), text)
-        return _download(text.getvalue().encode(errors="surrogateescape"), "labels.csv")
+        return _download(for_spreadsheets(text.getvalue()), "labels.csv")
 
     def classifier(self) -> Response:
         return _download(self._bench.classifier().to_bytes(), "classifier.fewpix")

@@ -19,6 +19,8 @@ from fewpix.page.app import create_app
 
 log = logging.getLogger(__name__)
 
+_GRACE = 5  # seconds for requests to end, once the server is told to stop
+
 
 def run(
     classifier: str | None,
@@ -37,7 +39,8 @@ def run(
             f"To listen on {host} with a token, set FEWPIX_TOKEN to a secret of 16 or more letters and digits. "
             "Any address but loopback needs one."
         )
-    roots = [Path(folder).resolve() for folder in photos or ["."]]
+    # Whoever holds a token for the API is not thereby meant to see the working directory.
+    roots = [Path(folder).resolve() for folder in photos or ([] if token else ["."])]
     if missing := [root for root in roots if not root.is_dir()]:
         raise FewpixError(f"{missing[0]} is not a folder. Give --photos a folder of photos.")
     given = load(classifier) if classifier else None
@@ -61,4 +64,5 @@ def run(
         log.info("The page is at %s and the API at %sdocs. Ctrl+C stops them.", page, address)
         if browser and not token:
             webbrowser.open(address)
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", server_header=False)).run([listener])
+        settings = uvicorn.Config(app, log_level="warning", server_header=False, timeout_graceful_shutdown=_GRACE)
+        uvicorn.Server(settings).run([listener])

@@ -61,7 +61,8 @@ def _from_format_2(document: Document) -> Document:
 
 def _from_format_3(document: Document) -> Document:
     exits = [each | {"ceiling": None} for each in document["model"]["exits"]]
-    return document | {"model": document["model"] | {"exits": exits}, "drafts": []}
+    rendering = {"bands": [], "scales": [], "by_extremes": True}
+    return document | {"model": document["model"] | {"exits": exits}, "drafts": [], "rendering": rendering}
 
 
 MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3}

@@ -14,6 +14,7 @@ from fewpix.heads.head import Adapter, Component, Damping, Head, Kernel, Normali
 from fewpix.heads.model import Model
 from fewpix.heads.name_only import NameOnly
 from fewpix.heads.novelty import AnomalyTest, NoveltyDetector
+from fewpix.images.rendering import Rendering, Scale
 
 FORMAT = 4
 
@@ -116,6 +117,8 @@ PASS = Record(
     },
 )
 DRAFT = Record(Draft, {"spec": PASS, "exit": EXIT})
+SCALE = Record(Scale, {"kind": TEXT, "low": NUMBER, "high": NUMBER})
+RENDERING = Record(Rendering, {"bands": Many(INTEGER), "scales": Many(SCALE), "by_extremes": BOOLEAN})
 WORDING = Record(Wording, {"templates": Many(TEXT), "sentences": OBJECT})
 REPORT = Record(
     Report,
@@ -152,5 +155,6 @@ CLASSIFIER = Record(
         "plain": Nullable(TEXT),
         "false_alarms": Nullable(NUMBER),
         "drafts": Many(DRAFT),
+        "rendering": RENDERING,
     },
 )

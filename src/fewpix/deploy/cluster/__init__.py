@@ -3,7 +3,7 @@
 import hashlib
 import os
 import pickle
-import shutil
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.rows import LABEL_ONLY, Detail, Row
 from fewpix.deploy.cluster import remote, shards
 from fewpix.deploy.cluster.session import ray_session, worker_shape
-from fewpix.errors import require
+from fewpix.errors import FewpixError, require
 from fewpix.files import cache_folder
 from fewpix.images.photo import Photo
 from fewpix.parallel import batched
@@ -34,6 +34,7 @@ def predict_on_ray(
     require("ray", "ray", "pyarrow")
     content = classifier.to_bytes()
     folder = cache_folder() / "features" / "shards" / hashlib.sha256(content + repr(detail).encode()).hexdigest()[:32]
+    finished: list[Path] = []
     with ray_session(address):
         import ray
 
@@ -44,8 +45,9 @@ def predict_on_ray(
         for wave in batched(photos, _WAVE):
             size = min(max(len(wave) // (count * _SHARDS_PER_WORKER), 16), 2048)
             parts = [(folder / f"{shards.name(part)}.json", part) for part in batched(wave, size)]
+            finished += [place for place, _ in parts]
             yield from _run(parts, count, resources, arguments)
-    shutil.rmtree(folder, ignore_errors=True)
+    shards.remove(finished)
 
 
 def _run(
@@ -55,7 +57,9 @@ def _run(
 
     from fewpix.deploy.cluster.worker import Worker
 
-    missing = {place.stem: (place, part) for place, part in parts if shards.read(place) is None}
+    # They are read now, since another job on the same photos removes them when it ends.
+    arrived = {place.stem: kept for place, _ in parts if (kept := shards.read(place))}
+    missing = {place.stem: (place, part) for place, part in parts if place.stem not in arrived}
     results: Iterator[dict[str, Any]] = iter(())
     if missing:
         items = [
@@ -65,14 +69,16 @@ def _run(
         dataset = ray.data.from_items(items, override_num_blocks=len(items))
         labelled = dataset.map_batches(Worker, batch_size=1, compute=pool, fn_constructor_args=arguments, **resources)
         results = iter(labelled.iter_rows())
-    arrived: dict[str, str] = {}
+    uses = Counter(place.stem for place, _ in parts)
     for place, part in parts:
-        while place.stem in missing and place.stem not in arrived:
+        while place.stem not in arrived:
             result = next(results)
+            if result["error"]:
+                raise FewpixError(result["error"])
             arrived[result["name"]] = result["rows"]
             shards.keep(missing[result["name"]][0], result["rows"])
-        missing.pop(place.stem, None)
-        yield from shards.rows(arrived.pop(place.stem, "") or shards.read(place) or "", part)
+        uses[place.stem] -= 1
+        yield from shards.rows(arrived[place.stem] if uses[place.stem] else arrived.pop(place.stem), part)
 
 
 def _absolute(photo: Photo) -> Photo:

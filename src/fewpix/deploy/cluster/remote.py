@@ -1,15 +1,19 @@
 """Photos and results in object storage, through PyArrow's file systems."""
 
+import os
 import re
+import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fewpix.errors import FewpixError, require
+from fewpix import saving
+from fewpix.errors import FewpixError, UnreadableError, require
 from fewpix.images.find import PHOTO_SUFFIXES, Finder, is_clutter, suffix
-from fewpix.images.photo import MAX_FILE_BYTES, Content, Photo, UnreadableError
+from fewpix.images.photo import MAX_FILE_BYTES, Content, Photo
 
 
 def is_address(path: str) -> bool:
@@ -33,6 +37,9 @@ class RemotePhoto(Photo):
     root: str = ""  # the address that it was listed under
     key: str = ""
     stamp: tuple[int, int | None] = (0, None)  # its size and time
+
+    def file_size(self) -> int:
+        return self.stamp[0]
 
     def read(self) -> Content:
         if self.stamp[0] > MAX_FILE_BYTES:
@@ -60,14 +67,54 @@ def find(sources: Iterable[str], local: Finder) -> Iterator[Photo]:
             if any(map(is_clutter, below.split("/"))):
                 continue
             if suffix(entry.path) not in PHOTO_SUFFIXES:
-                local.left_out["other files"] += 1
+                local.left_out["other file"] += 1
                 continue
             path = address.partition("?")[0].rstrip("/") + below
             yield RemotePhoto(path, root=address, key=entry.path, stamp=(entry.size, entry.mtime_ns))
 
 
+def check_destination(address: str) -> bool:
+    """As for a local file. Only writing shows whether one may, so an empty object is made and removed."""
+    system, path = _open(address)
+    probe = f"{path}.{secrets.token_hex(4)}.part"
+    try:
+        if system.type_name == "local":
+            system.create_dir(os.path.dirname(path))
+        system.open_output_stream(probe).close()
+        system.delete_file(probe)
+        if not system.get_file_info(path).size:
+            return False
+        with system.open_input_file(path) as file:
+            return saving.needs_backup(_without_secrets(address), _state(address), file.read(saving.HEAD_BYTES))
+    except OSError as error:
+        raise FewpixError(f"Cannot write {_without_secrets(address)}: {error}. Check your access to it.") from None
+
+
 def upload(file: Path, address: str) -> None:
+    """If that fails, the file is kept in the working directory."""
     import pyarrow.fs
 
     system, path = _open(address)
-    pyarrow.fs.copy_files(str(file), path, destination_filesystem=system)
+    try:
+        if check_destination(address):
+            names = saving.numbered_names(path, "old")
+            system.copy_file(path, next(name for name in names if not system.get_file_info(name).is_file))
+        pyarrow.fs.copy_files(str(file), path, destination_filesystem=system)
+        saving.remember(_without_secrets(address), _state(address))
+    except (OSError, FewpixError) as error:
+        kept = shutil.move(file, saving.free_name(Path(file.name), "new"))
+        raise FewpixError(f"The upload failed: {str(error).rstrip('.')}. This run's result is in {kept}.") from None
+
+
+def _state(address: str) -> str:
+    system, path = _open(address)
+    details = system.get_file_info(path)
+    return f"{details.size} {details.mtime_ns}"
+
+
+def _without_secrets(address: str) -> str:
+    return re.sub(r"//[^/]*@", "//", address.partition("?")[0])
+
+
+def file_name(address: str) -> str:
+    return address.partition("?")[0].rpartition("/")[2]

@@ -50,6 +50,15 @@ def keep(place: Path, content: str) -> None:
         write_text(place, content)
 
 
+def remove(places: Sequence[Path]) -> None:
+    """One job's own. Others may be using the same folder."""
+    for place in places:
+        place.unlink(missing_ok=True)
+    for folder in {place.parent for place in places}:
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+
+
 def read(place: Path) -> str | None:
     try:
         content = place.read_text()

@@ -12,6 +12,8 @@ import ray
 from fewpix.classifier.classifier import Classifier, load
 from fewpix.classifier.rows import Detail, Row
 from fewpix.deploy.cluster import shards
+from fewpix.errors import FewpixError
+from fewpix.files import printable
 from fewpix.images.photo import Photo
 
 _ATTEMPTS = 2
@@ -43,8 +45,11 @@ class Worker:
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, list[str]]:
         names = [str(name) for name in batch["name"]]
-        done = [self._label(name, pickle.loads(photos)) for name, photos in zip(names, batch["photos"], strict=True)]
-        return {"name": names, "rows": [shards.text(rows) for rows in done]}
+        try:
+            done = [self._label(name, pickle.loads(some)) for name, some in zip(names, batch["photos"], strict=True)]
+        except FewpixError as error:  # for the driver to raise, as it is
+            return {"name": names, "rows": [""] * len(names), "error": [printable(str(error))] * len(names)}
+        return {"name": names, "rows": [shards.text(rows) for rows in done], "error": [""] * len(names)}
 
     def _label(self, name: str, photos: list[Photo]) -> list[Row]:
         """Work that has killed two workers is halved, until the photo at fault stands alone."""

@@ -1,4 +1,4 @@
-"""Who may call the server, and how much they may send."""
+"""Who may call the server."""
 
 import hmac
 import ipaddress
@@ -7,10 +7,6 @@ from urllib.parse import urlsplit
 
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
-
-MAX_BODY_BYTES = 100 * 2**20
-MAX_WAITING_BYTES = 4 * MAX_BODY_BYTES
-MAX_WAITING_REQUESTS = 64
 
 _COOKIE = "fewpix-token"
 _HEADERS = {
@@ -37,17 +33,9 @@ class Gate:
 
     def __init__(self, token: str | None) -> None:
         self._token = token
-        self._waiting: list[int] = []  # the size of each body being handled
 
     async def __call__(self, request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
-        response = self._check_caller(request) or self._check_body(request)
-        if response is None and request.method == "POST":
-            self._waiting.append(size := int(request.headers.get("content-length", 0)))
-            try:
-                response = await handle(request)
-            finally:
-                self._waiting.remove(size)
-        response = response or await handle(request)
+        response = self._check_caller(request) or await handle(request)
         response.headers.update(_HEADERS)
         return response
 
@@ -72,12 +60,3 @@ class Gate:
 
     def _is_token(self, given: str | None) -> bool:
         return hmac.compare_digest((given or "").encode(), (self._token or "").encode())
-
-    def _check_body(self, request: Request) -> Response | None:
-        if "transfer-encoding" in request.headers:
-            return refusal(411, "Send the body with a Content-Length.")
-        size = int(request.headers.get("content-length", 0))
-        if size > MAX_BODY_BYTES:
-            return refusal(413, f"A request may hold at most {MAX_BODY_BYTES >> 20} MiB. Send fewer photos at once.")
-        full = len(self._waiting) >= MAX_WAITING_REQUESTS or sum(self._waiting) + size > MAX_WAITING_BYTES
-        return refusal(503, "Too many requests are waiting. Try again shortly.") if full and size else None

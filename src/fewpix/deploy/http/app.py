@@ -5,15 +5,18 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Annotated, Any
 
-from fastapi import FastAPI, Query, Request, UploadFile
+from fastapi import FastAPI, Query, Request, Response, UploadFile
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.responses import JSONResponse
 from pydantic import Field, create_model
+from starlette.exceptions import HTTPException
 
 from fewpix import __version__
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.rows import Detail, Row
-from fewpix.deploy.http.access import MAX_BODY_BYTES, Gate, refusal
+from fewpix.deploy.http.access import Gate, refusal
 from fewpix.deploy.http.batcher import Batcher
+from fewpix.deploy.http.bodies import MAX_BODY_BYTES, MAX_FILES, Bodies
 from fewpix.errors import FewpixError
 from fewpix.images.photo import Photo
 
@@ -28,11 +31,18 @@ def create_api(classifier: Callable[[], Classifier], token: str | None = None) -
     batcher = Batcher(classifier)
     # FastAPI's own documentation pages load scripts from other sites.
     app = FastAPI(title="fewpix", version=__version__, docs_url=None, redoc_url=None)
+    app.add_middleware(Bodies)
     app.middleware("http")(Gate(token))
 
     @app.exception_handler(FewpixError)
     def mendable(request: Request, error: FewpixError) -> JSONResponse:
         return refusal(409, str(error).encode(errors="replace").decode())
+
+    @app.exception_handler(HTTPException)
+    async def refused(request: Request, error: HTTPException) -> Response:
+        if str(error.detail).startswith("Too many files"):  # Starlette's limit is the same as ours
+            return refusal(413, f"A request may hold at most {MAX_FILES:,} files. Send fewer photos at once.")
+        return await http_exception_handler(request, error)
 
     @app.exception_handler(OSError)
     def failed(request: Request, error: OSError) -> JSONResponse:
@@ -40,8 +50,9 @@ def create_api(classifier: Callable[[], Classifier], token: str | None = None) -
 
     refusals: dict[int | str, dict[str, Any]] = {
         401: {"description": "The token is missing or wrong."},
+        408: {"description": "The upload stalled."},
         409: {"description": "There is no classifier yet."},
-        413: {"description": f"The body is larger than {MAX_BODY_BYTES >> 20} MiB."},
+        413: {"description": f"The body is larger than {MAX_BODY_BYTES >> 20} MiB, or has over {MAX_FILES:,} files."},
         503: {"description": "Too many requests are waiting."},
     }
 

@@ -97,7 +97,7 @@ function classItem({ name, photos, examples }, position) {
   const remove = () => command(() => post("remove", { name }));
   const item = make(
     "li",
-    { title: `${name}: ${number(examples)} examples` },
+    { title: `${name}: ${number(examples)} example${examples === 1 ? "" : "s"}` },
     listingButton({ listing: "class", name }, name, photos, keyHint(position)),
     make("button", { onclick: browse, ariaLabel: `Add examples of ${name}`, title: "Add examples" }, "+"),
     make("button", { onclick: remove, ariaLabel: `Remove ${name}`, title: "Remove this class", className: "remove" }, "×"),
@@ -138,7 +138,7 @@ function draw() {
     drawn = lists;
   }
   const reading = state.encoded < state.total;
-  const amount = reading ? `${number(state.encoded)} of ${number(state.total)} read` : `${number(state.total ?? 0)} photos`;
+  const amount = reading ? `${number(state.encoded)} of ${number(state.total)} read` : `${number(state.total ?? 0)} photo${state.total === 1 ? "" : "s"}`;
   const folder = state.folder?.split(/[\\/]/).pop();
   byId("status").textContent = folder ? `${folder} · ${amount}${state.refitting ? " · learning…" : ""}` : "";
   Object.assign(byId("progress"), { hidden: !reading, max: state.total || 1, value: state.encoded || 0 });

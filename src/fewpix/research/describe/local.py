@@ -6,9 +6,9 @@ from typing import Any
 
 from PIL import Image
 
-from fewpix.errors import FewpixError
+from fewpix.errors import FewpixError, UnreadableError
 from fewpix.images.decode import decode
-from fewpix.images.photo import Photo, UnreadableError
+from fewpix.images.photo import Photo
 from fewpix.parallel import batched
 from fewpix.research.pretrained import load_pretrained
 
@@ -60,7 +60,7 @@ class LocalModel:
 
 def _picture(photo: Photo) -> Image.Image | FewpixError:
     try:
-        picture = decode(photo.read(), _SIDE, photo.box).copy()
+        picture = decode(photo, _SIDE).copy()
     except UnreadableError as error:
         return error
     picture.thumbnail((_SIDE, _SIDE))

@@ -4,9 +4,9 @@ import base64
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from fewpix.errors import FewpixError
+from fewpix.errors import FewpixError, UnreadableError
 from fewpix.images.decode import thumbnail
-from fewpix.images.photo import Photo, UnreadableError
+from fewpix.images.photo import Photo
 from fewpix.parallel import thread_map
 from fewpix.research.openai_client import RefusedError, connect, explain
 

@@ -105,7 +105,7 @@ def keep_best(extractor: Extractor, order: Order, candidates: Sequence[Photo], o
     folder, names = output / file_name(order.name), []
     for item in best:
         buffer = io.BytesIO()
-        decode(item.photo.read(), 1024).save(buffer, "PNG", compress_level=1)
+        decode(item.photo, 1024).save(buffer, "PNG", compress_level=1)
         names.append(f"{_PREFIX}{hashlib.sha256(buffer.getvalue()).hexdigest()[:16]}.png")
         write_bytes(folder / names[-1], buffer.getvalue())
     for stale in folder.glob(f"{_PREFIX}{'[0-9a-f]' * 16}.png"):

@@ -1,0 +1,34 @@
+"""A spreadsheet program's own files, as the CSV that it would save."""
+
+import csv
+import io
+from collections.abc import Callable, Sequence
+
+from fewpix.errors import FewpixError
+from fewpix.files import StrPath
+
+SUFFIXES = ("xlsx", "xlsm", "xlsb", "xls", "ods")
+
+
+def as_csv(path: StrPath, is_wanted: Callable[[str], bool]) -> str:
+    """The one sheet whose text `is_wanted`, or else the first that has anything in it."""
+    import python_calamine
+
+    try:
+        with python_calamine.CalamineWorkbook.from_path(path) as book:
+            cells = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+    except (python_calamine.CalamineError, OSError) as error:
+        raise FewpixError(f"Cannot read the workbook {path}: {error}. Save it again, without a password.") from None
+    texts = {name: _text(rows) for name, rows in cells.items() if rows}
+    wanted = [name for name, text in texts.items() if is_wanted(text)]
+    if len(wanted) > 1:
+        raise FewpixError(f"{path} lists photos on several sheets: {', '.join(wanted)}. Save one of them as a CSV.")
+    return texts[wanted[0]] if wanted else next(iter(texts.values()), "")
+
+
+def _text(rows: Sequence[Sequence[object]]) -> str:
+    """A spreadsheet holds the label `7` as 7.0."""
+    text = io.StringIO()
+    shown = ([f"{cell:.15g}" if isinstance(cell, float) else cell for cell in row] for row in rows)
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(shown)
+    return text.getvalue()

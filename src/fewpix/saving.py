@@ -1,0 +1,114 @@
+"""Writing the files that users name, without ever losing their work or ours.
+
+A file is replaced only if fewpix wrote it and nobody has changed it since, which a note in the cache tells. One that
+looks like fewpix's but has no note, as after a copy from another computer, is kept under another name.
+"""
+
+import contextlib
+import hashlib
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from fewpix.errors import FewpixError
+from fewpix.files import StrPath, cache_folder, check_writable, is_stream, scratch_for, write_text
+
+log = logging.getLogger(__name__)
+
+HEAD_BYTES = 4096
+_ADVICE = "Write to another file, or move that one away."
+_CLASSIFIER = re.compile(rb'.{8}\{"__metadata__":\{"fewpix":', re.DOTALL)  # its checksum forbids edits
+_OUR_STARTS = re.compile(
+    rb"(\xef\xbb\xbf)?path,label,confidence,error\b"
+    rb'|\{"path": .*"confidence": '
+    rb"|PAR1"
+    rb'|<!doctype html><html lang="en"><meta charset="utf-8"><title>Evaluation'
+    rb"|\x08.\x12\x06fewpix"
+    rb'|\{\n "',
+    re.DOTALL,
+)
+
+
+def needs_backup(name: str, state: str, start: bytes) -> bool:
+    """For an existing file, by its absolute path or address. Raises if it must stay where it is.
+
+    `state` changes with its content, and `start` is its first bytes.
+    """
+    try:
+        written = _note(name).read_text()
+    except (OSError, ValueError):
+        written = None
+    if written == state or _CLASSIFIER.match(start):
+        return False
+    if written is not None:
+        raise FewpixError(f"{name} has changed since fewpix wrote it, and may hold your work. {_ADVICE}")
+    if not _OUR_STARTS.match(start):
+        raise FewpixError(f"{name} exists, and fewpix did not write it. {_ADVICE}")
+    return True
+
+
+def remember(name: str, state: str) -> None:
+    with contextlib.suppress(OSError, FewpixError):  # without the note, a rerun keeps a copy
+        write_text(_note(name), state)
+
+
+def _note(name: str) -> Path:
+    return cache_folder() / "outputs" / hashlib.sha256(os.fsencode(name)).hexdigest()[:32]
+
+
+def check_destination(path: StrPath) -> bool:
+    """Refuse a path before the work that would fill it. Returns whether what is there must be kept."""
+    check_writable(path)
+    target = Path(path).resolve()
+    if is_stream(path) or not target.exists() or not target.stat().st_size:
+        return False
+    try:
+        with target.open("rb+") as file:
+            start = file.peek(HEAD_BYTES)
+            state = hashlib.file_digest(file, "sha256").hexdigest()
+    except PermissionError:
+        raise FewpixError(f"{path} is read-only, or open in another program. Close it, or write elsewhere.") from None
+    return needs_backup(str(target), state, start)
+
+
+@contextmanager
+def saving(path: StrPath) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path`. If it cannot by then, the result is kept beside it."""
+    check_destination(path)
+    if is_stream(path):
+        yield Path(path)
+        return
+    target = Path(path).resolve()
+    with scratch_for(target) as scratch:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+            state = hashlib.file_digest(written, "sha256").hexdigest()
+        try:
+            if check_destination(target):
+                log.info("The earlier %s is kept as %s.", target.name, target.rename(free_name(target, "old")).name)
+            scratch.replace(target)
+        except (OSError, FewpixError) as error:
+            kept = scratch.rename(free_name(target, "new"))
+            reason = f"Cannot replace {path}: {error.strerror}." if isinstance(error, OSError) else error
+            raise FewpixError(f"{reason} This run's result is in {kept}.") from None
+    remember(str(target), state)
+
+
+def save_bytes(path: StrPath, content: bytes) -> None:
+    with saving(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def numbered_names(name: str, mark: str) -> Iterator[str]:
+    """Such as `labels.old.csv`, then `labels.old-2.csv`."""
+    stem, ending = os.path.splitext(name)
+    return (f"{stem}.{mark}{f'-{number}' if number > 1 else ''}{ending}" for number in count(1))
+
+
+def free_name(path: Path, mark: str) -> Path:
+    return Path(next(name for name in numbered_names(str(path), mark) if not os.path.lexists(name)))
