@@ -120,7 +120,7 @@ def loopback():
                 self.end_headers()
                 self.wfile.write(content)
 
-            do_GET = do_POST = do_CONNECT = answer
+            do_GET = do_HEAD = do_POST = do_CONNECT = answer
 
             def log_message(self, *_):
                 pass

@@ -16,6 +16,7 @@ def serving(*arguments, cwd, **environment):
         try:
             address = next(found[0] for line in server.stderr if (found := re.search(r"http://[\d.:]+", line)))
             with httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
+                client.process = server
                 yield client
         finally:
             server.kill()

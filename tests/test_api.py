@@ -1,3 +1,4 @@
+import asyncio
 import http.client
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -5,9 +6,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from fewpix.deploy.http import access
+from fewpix.deploy.http import bodies
 from tests.serving import serving
-from tests.tiny import fill
+from tests.tiny import encoded, fill, picture
 
 
 @pytest.fixture(scope="module")
@@ -64,18 +65,51 @@ def test_other_sites_cannot_drive_it(api, headers):
     assert api.get("/page/state", headers=headers).status_code == 403
 
 
-def test_large_bodies_and_long_queues_are_refused_at_once(api):
-    with begin_upload(api, access.MAX_BODY_BYTES + 1) as connection:
+def test_requests_past_a_limit_are_refused_at_once(api):
+    with begin_upload(api, bodies.MAX_BODY_BYTES + 1) as connection:
         assert connection.getresponse().status == 413
     assert api.post("/predict", content=iter([b"x"])).status_code == 411
-    with ExitStack() as stalled:
-        for _ in range(access.MAX_WAITING_BYTES // access.MAX_BODY_BYTES):
-            stalled.enter_context(begin_upload(api, access.MAX_BODY_BYTES))
+    assert api.post("/predict", files=[("file", b"x")] * (bodies.MAX_FILES + 1)).status_code == 413
+
+
+def test_only_bytes_that_have_arrived_fill_the_queue(api):
+    with ExitStack() as stack:
+        uploads = [stack.enter_context(begin_upload(api, bodies.MAX_BODY_BYTES)) for _ in range(8)]
+        assert api.post("/predict", files={"file": b"x"}).status_code == 200
+        for upload in uploads[: bodies.MAX_WAITING_BYTES // bodies.MAX_BODY_BYTES]:
+            upload.send(bytes(bodies.MAX_BODY_BYTES - 1))
         time.sleep(0.3)
         refused = api.post("/predict", files={"file": b"x"})
         assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
     time.sleep(0.3)
     assert api.post("/predict", files={"file": b"x"}).status_code == 200
+
+
+def test_a_body_that_ends_inside_its_second_file_is_refused(api):
+    request = api.build_request("POST", "/predict", files=[("file", encoded(picture("red")))] * 2)
+    headers = {"Content-Type": request.headers["Content-Type"]}
+    assert len(api.post("/predict", content=request.read(), headers=headers).json()) == 2
+    assert api.post("/predict", content=request.read()[:-500], headers=headers).status_code == 400
+
+
+def test_a_stalled_upload_times_out(monkeypatch):
+    monkeypatch.setattr(bodies, "STALL_SECONDS", 0.05)
+    scope, sent = {"type": "http", "method": "POST", "headers": [(b"content-length", b"9")]}, asyncio.Queue()
+    asyncio.run(bodies.Bodies(None)(scope, asyncio.Queue().get, sent.put))
+    assert sent.get_nowait()["status"] == 408
+
+
+def test_a_stalled_upload_does_not_keep_the_server_from_stopping(saved, home):
+    with serving(saved, "--project", home / "stopping", cwd=home) as api, begin_upload(api, 1000):
+        assert api.get("/health").status_code == 200
+        api.process.terminate()
+        assert api.process.wait(timeout=bodies.STALL_SECONDS - 2) is not None
+
+
+def test_scripts_get_their_type_whatever_the_registry_says(saved, home, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import mimetypes; mimetypes.add_type('text/plain', '.js')")
+    with serving(saved, "--project", tmp_path / "project", cwd=home, PYTHONPATH=str(tmp_path)) as api:
+        assert api.get("/static/page.js").headers["Content-Type"].startswith("text/javascript")
 
 
 def test_it_serves_nothing_outside_its_folders(api, examples):
@@ -105,3 +139,4 @@ def test_another_address_needs_a_token(cli, saved, home):
             api.post("/predict", files={"file": b"x"}, headers={"Authorization": f"Bearer {token}"}).status_code == 200
         )
         assert api.get("/", params={"token": token}, follow_redirects=True).status_code == 200
+        assert api.get("/page/folders").json()["folders"] == []

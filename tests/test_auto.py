@@ -10,6 +10,7 @@ from fewpix.encoders.layout import Layout, Section
 from fewpix.heads import ridge
 from fewpix.heads.calibration import calibration_error
 from fewpix.heads.exit_planning import plan_exits
+from fewpix.heads.exit_teaching import Lesson
 from fewpix.heads.kernels import standardising
 from fewpix.methods import METHODS, auto
 from fewpix.methods.task import Task
@@ -99,7 +100,9 @@ def test_strangers_are_unknown_even_if_the_unlabelled_photos_held_them():
 
 def planned(world, photos):
     task = world.task(8, unlabelled=photos)
-    return (exact := model(task)), *plan_exits(exact, LAYOUT, task.features, task.labels, photos)
+    exact, rows = model(task), np.concatenate([photos, task.features])
+    plan = plan_exits(LAYOUT, rows, Lesson(exact.predict(rows), np.arange(len(rows)), len(photos)))
+    return exact, replace(exact, exits=plan.exits), plan.saving
 
 
 def test_exits_save_work_and_lose_neither_a_rare_class_nor_strangers():

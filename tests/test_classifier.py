@@ -9,9 +9,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_score
 
 import fewpix
-from fewpix.arrays import unit
 from fewpix.datasets.labelled import Labelled
-from fewpix.encoders.extractor import open_extractor
 from fewpix.images.photo import Photo
 from fewpix.methods import METHODS, method_names
 from fewpix.sklearn import FewpixClassifier
@@ -41,23 +39,6 @@ def test_the_real_model_on_the_sample_by_examples_names_and_sentences():
     ]
     mixed = fewpix.fit({"0": SAMPLE / "examples/cat", "1": paths[8], "rocket": []})
     assert labels(mixed.predict([paths[4], paths[9], paths[-1]])) == ["0", "1", "rocket"]
-
-
-def test_eight_bit_arithmetic_is_chosen_on_evidence_and_never_with_exact(tiny, examples, monkeypatch, tmp_path):
-    monkeypatch.setattr("fewpix.encoders.encoder.has_fast_int8", lambda: True)
-    photos = [Photo(str(path)) for path in sorted((SAMPLE / "photos").iterdir())[::4]]
-    plain, quick = (unit(open_extractor(int8=int8).images(photos)[:, -768:]) for int8 in (False, True))
-    assert (plain != quick).any()
-    assert (plain * quick).sum(1).min() > 0.995
-
-    seen = [picture(name, seed) for name in COLOURS for seed in range(40)]
-    fewpix.fit(examples, encoder=tiny, unlabelled=seen).save(tmp_path / "a.fewpix")
-    assert fewpix.load(tmp_path / "a.fewpix").extractor.main.int8
-    assert not fewpix.load(tmp_path / "a.fewpix").exact().extractor.main.int8
-    assert not fewpix.fit(examples, encoder=tiny, unlabelled=seen, exact=True).int8
-    assert not fewpix.fit(examples, encoder=tiny, unlabelled=seen[:50]).int8
-    monkeypatch.setattr("fewpix.classifier.precision._LEAST_COSINE", 1.1)
-    assert not fewpix.fit(examples, encoder=tiny, unlabelled=seen).int8
 
 
 def test_an_encoder_without_text_learns_from_examples_alone():

@@ -1,22 +1,27 @@
 import contextlib
 import json
+import re
 import unicodedata
+from collections import Counter
+from pathlib import Path, PureWindowsPath
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fewpix.datasets.boxes import read_boxes
 from fewpix.datasets.class_list import read_classes
-from fewpix.datasets.classes import is_placeholder, key
+from fewpix.datasets.classes import file_name, is_placeholder, key
 from fewpix.datasets.descriptions import read_class_file, read_descriptions, write_class_file
 from fewpix.datasets.labelled import Labelled, read_labelled
+from fewpix.datasets.table import Sheet
 from fewpix.datasets.text import protect_cell, restore_cell
 from fewpix.errors import FewpixError
 from fewpix.images.photo import Box, Photo
 from fewpix.research.layouts.bongard import locate, read_problems
 from fewpix.research.layouts.coop import read_data_set
-from tests.tiny import fill
+from tests.tiny import fill, picture
 
 
 @pytest.fixture
@@ -97,12 +102,99 @@ def test_a_comma_in_a_sentence_never_makes_a_class(tmp_path):
         read_classes("wren: small, brown")
 
 
-def test_folders_that_fewpix_named_match_their_classes():
-    assert Labelled.of([(Photo(""), "AC%2FDC")]).under(["Queen", "AC/DC"], "They").labels == [1]
+@pytest.mark.parametrize("name", ["AC/DC", "Carex sp.", "CON", "nul.txt", "a?b", "50%", ".hidden"])
+def test_a_class_gets_a_folder_that_windows_allows_and_comes_back_from_it(name, tmp_path):
+    folder = PureWindowsPath(file_name(name))
+    assert not folder.is_reserved()
+    assert not re.search(r'[<>:"/\\|?*]|[. ]$|^\.', str(folder))
+    fill(tmp_path, 1, colours=["red", "blue"]).joinpath("red").rename(tmp_path / file_name(name))
+    assert set(read_labelled(tmp_path).classes) == {name, "blue"}
+
+
+def test_the_parts_of_a_data_set_are_never_classes(tmp_path):
+    for part in ("train", "val", "test"):
+        fill(tmp_path / "set" / part, 1)
+    with pytest.raises(FewpixError, match=r"parts of a data set, not classes\. Give one of them, such as .*train"):
+        read_labelled(tmp_path / "set")
+    fill(tmp_path / "vehicles", 1, colours=["red", "blue"]).joinpath("red").rename(tmp_path / "vehicles/train")
+    assert read_labelled(tmp_path / "vehicles").classes == ["blue", "train"]
+
+
+def test_groups_of_class_folders_say_how_to_get_the_inner_ones(cli, tiny, tmp_path):
+    fill(tmp_path / "set/warm", 2, colours=["red", "green"])
+    fill(tmp_path / "set/cold", 2, first=5, colours=["blue", "green"])
+    told = cli("fit", tmp_path / "set", "--encoder", tiny, "-o", tmp_path / "a.fewpix").err
+    assert "The classes are the top folders (cold, warm)" in told
+    inner = read_labelled(re.search(r'give "(.*)"', told)[1])
+    assert Counter(name for _, name in inner.pairs()) == {"blue": 2, "green": 4, "red": 2}
+
+
+def test_files_that_are_no_photos_are_named(cli, tiny, folder, tmp_path):
+    (folder / "red/clip.mp4").touch()
+    fit = ("fit", "--encoder", tiny, "-o", tmp_path / "a.fewpix")
+    assert "Left out of the class 'red': 1 video." in cli(*fit, folder).err
+    (folder / "red/0.png").rename(folder / "red/0.nef")
+    assert "The class 'red' has no photos, only 1 RAW file, 1 video." in cli(*fit, folder, code=1).err
+    for file, kind in (("a.zip", "an archive"), ("a.mp4", "a video"), ("a.fewpix", "a classifier")):
+        (tmp_path / file).write_bytes(b"PK\0\xff")
+        with pytest.raises(FewpixError, match=f"is {kind}"):
+            read_labelled(tmp_path / file)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image_id,label\na1,red\nb2,blue",
+        "file,class\na1.png,red\nb2.PNG,blue",
+        "id,image,choice,annotator\n1,/data/upload/1/0000000a-a1.png,red,1\n2,/data/upload/1/0000000b-b2.png,blue,1",
+        "filename, red, blue\na1.png, 1, 0\nb2.png, 0, 1",
+        "File,RelativePath,Species\na1.png,images\\one,red\nb2.png,images\\two,blue",
+    ],
+    ids=["ids", "names", "Label Studio", "Roboflow", "Timelapse"],
+)
+def test_the_sheets_of_other_tools(tmp_path, text):
+    paths = {"red": tmp_path / "images/one/a1.png", "blue": tmp_path / "images/two/b2.png"}
+    for path in paths.values():
+        path.parent.mkdir(parents=True)
+        path.touch()
+    (tmp_path / "sheet.csv").write_text(text)
+    assert {name: Path(photo.path) for photo, name in read_labelled(tmp_path / "sheet.csv").pairs()} == paths
+
+
+def test_a_name_that_fits_two_files_or_unknown_columns_are_asked_about(folder):
+    (sheet := folder / "labels.csv").write_text("picture,verdict\n0,red")
+    with pytest.raises(FewpixError, match=r"It has: picture, verdict\. Choose with --path-column"):
+        read_labelled(sheet)
+    with pytest.raises(FewpixError, match="may mean"):
+        read_labelled(Sheet(sheet, "picture", "verdict"))
+    (folder / "blue/0.png").unlink()
+    assert read_labelled(Sheet(sheet, "picture", "verdict")).pairs() == [(Photo(str(folder / "red/0.png")), "red")]
+
+
+def test_a_workbook_reads_as_its_csv(folder):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes, on a sheet of their own"])
+    labels = book.create_sheet("labels")
+    for row in [["Path", "Label"], ["red\\0.png", "métal"], [], ["blue/0.png", 7]]:
+        labels.append(row)
+    book.save(folder / "labels.xlsx")
+    assert [name for _, name in read_labelled(folder / "labels.xlsx").pairs()] == ["métal", "7"]
+    (folder / "labels.xlsx").write_bytes(b"PK damaged")
+    with pytest.raises(FewpixError, match="Cannot read the workbook"):
+        read_labelled(folder / "labels.xlsx")
+
+
+def test_our_own_unknown_rows_are_no_examples(cli, saved, folder, tmp_path):
+    picture((255, 255, 255)).save(folder / "stranger.png")
+    (folder / "broken.png").touch()
+    cli("predict", saved, folder, "-o", rows := tmp_path / "rows.csv")
+    assert rows.read_text().count(",true,") == 1
+    assert [Path(photo.path).name for photo in read_labelled(rows).photos] == ["0.png", "0.png"]
 
 
 def test_placeholder_names():
     assert all(map(is_placeholder, ["0", "17", "b", "type_b", "class 3", "Cat2", "C++"]))
+    assert not any(map(is_placeholder, ["group", "label", "id", "set"]))
     assert not any(map(is_placeholder, ["cat", "cats", "ox", "typewriter", "猫", "Boeing 737", "settee"]))
 
 
@@ -162,7 +254,7 @@ def test_both_releases_of_imd_11_load(tmp_path, listed):
 
 
 def test_an_example_without_a_description_is_named(folder):
-    with pytest.raises(FewpixError, match=r"blue.0\.png, have no line"):
+    with pytest.raises(FewpixError, match=r"no line .* for 1 example, such as .*blue.0\.png"):
         read_descriptions({"red/0.png": "Red."}).of(read_labelled(folder))
 
 

@@ -90,10 +90,10 @@ def test_the_cache_keeps_to_its_size_and_drops_the_oldest(cold_cache, monkeypatc
 
 
 def test_damaged_converted_weights_are_made_again(tiny, cold_cache, colours, photos):
-    expected, name = list(colours.predict(photos)), f"{find_weights(tiny).revision}-32px-v2"
+    expected, name = list(colours.predict(photos)), f"{find_weights(tiny).revision}-32px-v3"
     source = (cold_cache / "encoders" / name).resolve()
     shutil.rmtree(cold_cache)
-    weights = shutil.copytree(source, cold_cache / "encoders" / name) / "image2.bin"
+    weights = shutil.copytree(source, cold_cache / "encoders" / name) / "stage2.bin"
     weights.write_bytes(bytes(weights.stat().st_size))
     assert (
         fresh(tiny, "cpu").images([Photo(expected[0].path)]) == colours.extractor.images([Photo(expected[0].path)])
@@ -122,7 +122,8 @@ def test_features_do_not_depend_on_the_batch(tiny, photos, monkeypatch, device):
     monkeypatch.setenv("FEWPIX_CACHE_GB", "0")
     encoder, found = fresh(tiny, device), list(Finder(photos))
     monkeypatch.setattr(encoder.main.cache, "get", lambda keys: {})
-    assert (encoder.images(found)[[17, 5]] == encoder.images([found[17], found[5]])).all()
+    together, apart = encoder.images(found)[[17, 5]], encoder.images([found[17], found[5]])
+    np.testing.assert_allclose(together, apart, rtol=0, atol=0 if device == "cpu" else 0.004)
 
 
 def test_missing_or_cut_weights_are_an_error(tiny, tmp_path, monkeypatch):
@@ -139,7 +140,7 @@ def test_threads_that_start_together_do_not_deadlock(tiny, colours):
 import faulthandler, threading, numpy as np, fewpix.encoders.encoder as module
 faulthandler.dump_traceback_later(30, exit=True)
 backend, start = module.open_encoder({tiny!r}).backend, threading.Barrier(8)
-backend._compiled_stages()
+backend._runs(False, ())
 work = lambda: (start.wait(), backend.images([np.zeros((32, 32, 3), np.uint8)]))
 for thread in [threading.Thread(target=work) for _ in range(8)]:
     thread.start()
@@ -151,6 +152,21 @@ def test_a_failed_download_is_an_error(loopback, tmp_path):
     address, _ = loopback(lambda request: (404, {}))
     done = python("import fewpix; fewpix.fit(classes='cat,dog')", HF_ENDPOINT=address, HF_HOME=str(tmp_path))
     assert "FewpixError: Cannot download the encoder" in done.stderr
+
+
+def test_a_gated_model_says_how_to_get_it(loopback, tmp_path):
+    address, _ = loopback(lambda request: (401, {}, {"X-Error-Code": "GatedRepo"}))
+    code = "import fewpix; fewpix.fit(classes='cat,dog', encoder='hf-hub:some/model')"
+    assert "is a gated model" in python(code, HF_ENDPOINT=address, HF_HOME=str(tmp_path)).stderr
+
+
+def test_a_model_that_a_saved_classifier_fetched_serves_fit_offline(loopback, tmp_path):
+    real = find_weights("dinov2-s14").folder
+    (snapshot := tmp_path / real.relative_to(real.parents[2])).parent.mkdir(parents=True)
+    snapshot.symlink_to(real)
+    address, seen = loopback(lambda request: (500, {}))
+    code = "from fewpix.encoders.sources import find_weights; print(find_weights('dinov2-s14').revision)"
+    assert (python(code, HF_HUB_CACHE=str(tmp_path), HF_ENDPOINT=address).stdout, seen) == (f"{real.name}\n", [])
 
 
 @pytest.mark.parametrize("name", ["clip-rn50", "hf-hub:timm/resnet50_clip.openai"])

@@ -1,5 +1,6 @@
 import os
 import struct
+import time
 import zlib
 
 import numpy as np
@@ -11,15 +12,21 @@ from PIL import Image
 
 from fewpix.errors import UnreadableError
 from fewpix.images import decode as decoding
-from fewpix.images.decode import decode, thumbnail
+from fewpix.images import opening
+from fewpix.images.decode import thumbnail
 from fewpix.images.find import Finder
 from fewpix.images.photo import Box, Photo
 from fewpix.images.resize import Resize
+from fewpix.parallel import Budget, thread_map
 from tests.conftest import SAMPLE
 from tests.tiny import encoded, picture
 
 CAT = Image.open(SAMPLE / "examples/cat/cat1.jpg").crop((0, 0, 190, 120))
 STORED = {2: 0, 3: 3, 4: 1, 5: 5, 6: 2, 7: 6, 8: 4}  # the transpose that each EXIF orientation undoes
+
+
+def decode(content, side, box=None):
+    return decoding.decode(Photo("", content, box), side)
 
 
 def gap(content, expected=CAT, **options):
@@ -58,9 +65,18 @@ def test_formats(kind):
 
 def test_heic_without_its_extra_gives_the_install_command(monkeypatch):
     pillow_heif.register_heif_opener()
-    monkeypatch.setattr(decoding, "_formats", lambda: ["JPEG"])
-    with pytest.raises(UnreadableError, match=r"pip install 'fewpix\[heic\]'"):
+    monkeypatch.setattr(opening, "_formats", lambda: ["JPEG"])
+    with pytest.raises(UnreadableError, match=r'pip install "fewpix\[heic\]"'):
         decode(encoded(CAT, "HEIF"), 224)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize(
+    "exif", [b"Exif\0\0nonsense", b"Exif\0\0II*\0\xff\xff\xff\x7f", b"Exif\0\0MM\0*\0\0\0\x08\xff"]
+)
+def test_damaged_metadata_does_not_spoil_a_good_photo(kind, exif):
+    assert gap(encoded(CAT, kind, exif=exif, icc_profile=b"no profile")) < 6
+    assert gap(encoded(CAT.convert("CMYK"), "JPEG", exif=exif, icc_profile=b"no profile")) < 6
 
 
 def test_first_frame_of_several():
@@ -135,6 +151,46 @@ def test_a_box_in_a_large_jpeg_keeps_its_place_and_detail():
         assert np.asarray(crop)[..., 0].mean() > 250
 
 
+def test_the_boxes_of_a_photo_share_one_decoding(colours, tmp_path, monkeypatch):
+    picture("red", size=(400, 300)).save(path := tmp_path / "a.png")
+    decodings, real = [], opening.Opened.decode
+    monkeypatch.setattr(opening.Opened, "decode", lambda *given: decodings.append(1) or real(*given))
+    rows = colours.predict([Photo(str(path), box=Box(left, 0, left + 60, 50)) for left in range(300)])
+    assert ([row.label for row in rows], len(decodings)) == (["red"] * 300, 1)
+
+
+@pytest.mark.parametrize("as_array", [True, False])
+def test_a_camera_loop_may_reuse_its_frame(colours, cold_cache, as_array):
+    names = [["red", "green", "blue"][number % 3] for number in range(60)]
+
+    def camera():
+        frame = np.array(picture("red")) if as_array else picture("red")
+        for number, name in enumerate(names):
+            np.copyto(frame, picture(name, number)) if as_array else frame.paste(picture(name, number))
+            yield frame
+
+    assert [row.label for row in colours.predict(camera())] == names
+    again = [picture(name, number) for number, name in enumerate(names)]
+    assert [row.label for row in colours.predict(list(map(np.array, again)) if as_array else again)] == names
+
+
+def test_threads_share_a_budget_and_a_claim_on_more_than_all_goes_alone():
+    budget, held, seen = Budget(100), [], []
+
+    def work(size):
+        with budget.share() as share:
+            share.grow(size // 2)
+            share.grow(size // 2)
+            held.append(size)
+            time.sleep(0.002)
+            seen.append(held[:])
+            held.remove(size)
+
+    list(thread_map(work, [10, 40, 300, 20, 60] * 10, 16, 32))
+    assert all(sum(sizes) <= 100 or sizes == [300] for sizes in seen)
+    assert max(map(len, seen)) > 1
+
+
 @given(st.sampled_from(["JPEG", "PNG", "TIFF", "GIF", "WEBP"]), st.integers(0, 300), st.binary(min_size=1, max_size=4))
 def test_damage_gives_a_picture_or_a_reason(kind, place, noise):
     content = encoded(picture("red"), kind)
@@ -173,7 +229,7 @@ def test_walking_a_messy_folder(tmp_path):
     found = {os.path.relpath(photo.path, root): photo for photo in finder}
     assert sorted(found) == sorted([*wanted, "linked.jpg", "dangling.jpg", "loop", "pipe.jpg"])
     assert finder.count() == len(found)
-    assert finder.left_out == {"videos": 1, "sidecars": 1, "RAW files": 1, "other files": 1}
+    assert finder.left_out == {"video": 1, "sidecar": 1, "RAW file": 1, "other file": 1}
     assert found["linked.jpg"].read() == content
     for name, reason in (("dangling.jpg", "link to a missing file"), ("pipe.jpg", "not a regular file")):
         with pytest.raises(UnreadableError, match=reason):

@@ -43,7 +43,7 @@ def test_what_needs_torch_prints_the_line_to_run(cli, examples, tmp_path, no_tor
     def refusal(*options):
         return cli("fit", examples, "-o", tmp_path / "a.fewpix", *options, code=1).err
 
-    hint = "needs the 'torch' extra. Install it with: pip install 'fewpix[torch]'"
+    hint = """needs the 'torch' extra. Install it with: pip install "fewpix[torch]" """
     assert f"The method tip-f {hint}" in refusal("--method", "tip-f")
     assert f"other {hint}" in refusal("--encoder", make_encoder(tmp_path / "other", seed=7))
     monkeypatch.setenv("FEWPIX_DEVICE", "cuda")
@@ -55,8 +55,9 @@ def test_a_gpu_without_torch_is_mentioned_once(cli, saved, photos, cold_cache, n
     monkeypatch.setattr(devices, "_seen_gpu", lambda: "cuda")
     mentions = []
     for _ in range(2):
-        devices._mention_idle_gpu.cache_clear()
+        devices._usable_gpu.cache_clear()
         mentions.append(cli("predict", saved, photos).err.count("GPU needs the 'torch' extra"))
+    devices._usable_gpu.cache_clear()
     assert mentions == [1, 0]
 
 

@@ -103,7 +103,7 @@ class Classifier:
 
     def warm_up(self) -> None:
         """Convert and compile its encoders now, so that the first photo does not wait."""
-        self._extractor_with_drafts.warm_up()
+        self._extractor_with_drafts.warm_up(self._cascade.plan)
 
     def predict(self, photos: Sources, *, top: int = 1, nearest: int = 0, probabilities: bool = False) -> Iterator[Row]:
         """One row for each photo, as it is ready. `top` counts the label and its runners-up."""

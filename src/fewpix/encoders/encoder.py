@@ -25,7 +25,7 @@ from fewpix.images.decode import decode
 from fewpix.images.photo import Photo
 from fewpix.parallel import batched, cores, thread_map
 
-_FEATURES_VERSION = 2  # raise it with any change to decoding, resizing or pooling
+_FEATURES_VERSION = 3  # raise it with any change to decoding, resizing or pooling
 
 
 class Encoder:
@@ -53,16 +53,9 @@ class Encoder:
         cost = cost_at(name, self.weights.size)
         return Section(Path(name).name, facts.stage_widths, facts.final_width, self.weights.has_text, cost)
 
-    def _blank(self) -> Array:
-        return np.zeros((self.weights.resize.height, self.weights.resize.width, 3), np.uint8)
-
-    def warm_up(self) -> None:
-        """Convert and compile now, so that the first photo does not wait."""
-        self.backend.images([self._blank()])
-
     def grid_shape(self) -> tuple[int, int]:
         """The rows and columns of the last patch grid."""
-        (output,) = self.backend.images([self._blank()], patch_stages=self.patch_stages([1]))
+        (output,) = self.backend.images([self.weights.resize.blank], patch_stages=self.patch_stages([1]))
         rows, columns, _ = output.patches[0].shape
         return rows, columns
 

@@ -50,9 +50,9 @@ class Extractor:
         rows = [item.required() for item in encoded]
         return np.stack(rows) if rows else np.zeros((0, self.layout.width), np.float16)
 
-    def warm_up(self) -> None:
-        for each in self.passes:
-            each.encoder.warm_up()
+    def warm_up(self, exits: ExitPolicy | None = None) -> None:
+        """Convert and compile now, so that the first photo does not wait."""
+        Pipeline(self.passes, self.main.cache, exits).warm_up()
 
 
 def encoder_names(choice: str) -> list[str]:

@@ -1,10 +1,10 @@
 """Streaming photos through the cache, the decoders and the encoders, all at once and in bounded memory."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import chain, groupby
+from itertools import accumulate, chain, groupby, pairwise
 from typing import Protocol
 
 import numpy as np
@@ -22,6 +22,7 @@ from fewpix.parallel import cores, parallel_map, thread_map
 _GROUP = 8  # photos handed to a thread at once: singly, the hand-over would cost more than a cached photo
 _MOST_VIEWS = 512  # crops of one photo, from one decoding
 _MAX_READERS = 32
+_KEPT_PIXELS = 3_000_000  # over the cores: the largest picture that waits, not yet resized, for a pass it may not need
 
 
 class ExitPolicy(Protocol):
@@ -29,6 +30,10 @@ class ExitPolicy(Protocol):
 
     @property
     def fingerprint(self) -> bytes: ...
+
+    @property
+    def stops(self) -> Sequence[int]:
+        """The lengths of the prefixes that it judges."""
 
     def takes(self, features: Array, after: int) -> bool:
         """Whether the photo leaves at a stage that ends within this prefix, past its first `after` columns."""
@@ -64,7 +69,7 @@ class _Work:
     picture: bytes = b""
     rendered_as: bytes = b""
     cached: list[Stored | None] = field(default_factory=list)  # for each pass
-    pixels: dict[Resize, Array] = field(default_factory=dict)
+    pixels: dict[Resize, Callable[[], Array]] = field(default_factory=dict)
     features: Array = field(default_factory=_no_features)
     judged: int = 0  # how many of the features the exits have seen
     next_pass: int | None = 0  # `None` once it has all that it needs
@@ -93,6 +98,16 @@ class Pipeline:
         jobs = _jobs(prepared, backend.batch_size)
         return chain.from_iterable(thread_map(self._finish, jobs, workers, 8 * workers))
 
+    def warm_up(self) -> None:
+        for each, stops in zip(self.passes, self._stops_inside, strict=True):
+            each.run([each.encoder.weights.resize.blank], [lambda _: False] if stops else [])
+
+    @cached_property
+    def _stops_inside(self) -> list[bool]:
+        """For each pass, whether a photo may leave before its end."""
+        edges = accumulate((each.section.width for each in self.passes), initial=0)
+        return [bool(self.exits and any(start < at < end for at in self.exits.stops)) for start, end in pairwise(edges)]
+
     def _key(self, number: int, work: _Work) -> bytes:
         return hashlib.sha256(self.passes[number].identity + work.picture + work.rendered_as).digest()
 
@@ -117,14 +132,16 @@ class Pipeline:
             work.cached = [found.get(key) for key in keys]
             self._advance(work)
             if work.next_pass is not None:
-                work.pixels = _resized(work, picture, self._resizes_left(work, work.next_pass))
+                for position, resize in enumerate(self._resizes_left(work, work.next_pass)):
+                    work.pixels[resize] = _pixels(work, picture, resize, may_wait=bool(position and self.exits))
         except UnreadableError as error:
             work.fail(str(error))
 
-    def _resizes_left(self, work: _Work, first: int) -> set[Resize]:
+    def _resizes_left(self, work: _Work, first: int) -> list[Resize]:
         left = zip(self.passes[first:], work.cached[first:], strict=True)
         unfinished = [each for each, stored in left if stored is None or stored.plan]
-        return {each.encoder.weights.resize for each in unfinished if not isinstance(each, CloseUpPass)}
+        resizes = (each.encoder.weights.resize for each in unfinished if not isinstance(each, CloseUpPass))
+        return list(dict.fromkeys(resizes))
 
     def _advance(self, work: _Work) -> None:
         """Add cached sections, up to the first pass that must be run."""
@@ -151,8 +168,9 @@ class Pipeline:
             if isinstance(each, CloseUpPass):
                 parallel_map(partial(_crop, each), [work for work in job if work.next_pass == number])
             if waiting := [work for work in job if work.next_pass == number]:
-                pixels = [work.pixels[each.encoder.weights.resize] for work in waiting]
-                tests = [partial(_exits_after, self.exits, work.features) for work in waiting] if self.exits else []
+                pixels = [work.pixels[each.encoder.weights.resize]() for work in waiting]
+                exits = self.exits if self._stops_inside[number] else None
+                tests = [partial(_exits_after, exits, work.features) for work in waiting] if exits else []
                 for work, section in zip(waiting, each.run(pixels, tests), strict=True):
                     fresh |= self._accept(work, number, section)
         self.cache.put(fresh)
@@ -179,17 +197,22 @@ def _crop(close_up: CloseUpPass, work: _Work) -> None:
         with open_picture(work.photo) as picture:
             if picture_key(work.photo, picture.digest) != work.picture:
                 raise UnreadableError("it changed while it was being read")
-            work.pixels = {close_up.encoder.weights.resize: close_up.pixels(picture, work.photo.box, work.features)}
+            pixels = close_up.pixels(picture, work.photo.box, work.features)
+            work.pixels = {close_up.encoder.weights.resize: lambda: pixels}
     except UnreadableError as error:
         work.fail(str(error))
 
 
-def _resized(work: _Work, picture: Picture, resizes: set[Resize]) -> dict[Resize, Array]:
-    """Each is taken at its own size, so that one pass's pixels never depend on which others are needed."""
-    box = work.photo.box
+def _pixels(work: _Work, picture: Picture, resize: Resize, may_wait: bool) -> Callable[[], Array]:
+    """Each size is taken from the photo itself, so that one pass's pixels never depend on which others are needed."""
     if work.photo.augmentation:
-        return {each: each.augmented(picture.image(2 * each.decode_side, box), work.picture) for each in resizes}
-    return {each: each(picture.image(each.decode_side, box)) for each in resizes}
+        pixels = resize.augmented(picture.image(2 * resize.decode_side, work.photo.box), work.picture)
+        return lambda: pixels
+    image = picture.image(resize.decode_side, work.photo.box)
+    if may_wait and image.width * image.height <= _KEPT_PIXELS // cores():
+        return partial(resize, image)
+    pixels = resize(image)
+    return lambda: pixels
 
 
 def _source(photo: Photo) -> object:

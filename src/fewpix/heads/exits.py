@@ -59,6 +59,10 @@ class ExitPlan:
     exits: tuple[tuple[int, Exit], ...]
     fingerprint: bytes
 
+    @property
+    def stops(self) -> list[int]:
+        return [start + each.width for start, each in self.exits]
+
     def takes(self, features: Array, after: int) -> bool:
         row = features[None].astype(np.float64)
         return any(each(row[:, start:])[0][0] for start, each in self.exits if after < start + each.width <= row.size)

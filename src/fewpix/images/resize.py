@@ -27,6 +27,10 @@ class Resize:
         """Half as much again as the target, so that a cheap first reduction leaves no trace."""
         return max(self.width, self.height) * 3 // 2
 
+    @property
+    def blank(self) -> Array:
+        return np.zeros((self.height, self.width, 3), np.uint8)
+
     def __call__(self, image: Image.Image) -> Array:
         """uint8 `(height, width, 3)`."""
         size, method = (self.width, self.height), _FILTERS.get(self.interpolation, Image.Resampling.BICUBIC)

@@ -30,7 +30,8 @@ def sentences(evaluation: Evaluation | TagEvaluation) -> list[str]:
         return _on_tags(evaluation)
     calibration = evaluation.calibration
     lines = [
-        f"Accuracy {percent(evaluation.accuracy, evaluation.accuracy_interval)} on {counted(evaluation.count, 'photo')}. "
+        f"Accuracy {percent(evaluation.accuracy, evaluation.accuracy_interval)} "
+        f"on {counted(evaluation.count, 'photo')}. "
         f"Balanced accuracy {percent(evaluation.balanced_accuracy, evaluation.balanced_accuracy_interval)}. "
         "Brackets hold 95% intervals.",
         f"Mean confidence {percent(calibration['mean_confidence'])}, "
@@ -41,9 +42,10 @@ def sentences(evaluation: Evaluation | TagEvaluation) -> list[str]:
         lines = [f"False alarms on {counted(evaluation.count, 'photo')}: {percent(marked.estimate, marked.interval)}."]
     if found := evaluation.detection:
         lines.append(
-            f"Marked unknown: {percent(found['caught'], found['caught_interval'])} of the {counted(found['count'], 'photo')} of "
-            f"classes that it lacks, and {percent(found['false_alarms'], found['false_alarms_interval'])} of the "
-            f"others. AUROC {found['auroc']:.3f}."
+            f"Marked unknown: {percent(found['caught'], found['caught_interval'])} "
+            f"of the {counted(found['count'], 'photo')} of classes that it lacks, "
+            f"and {percent(found['false_alarms'], found['false_alarms_interval'])} of the others. "
+            f"AUROC {found['auroc']:.3f}."
         )
     return lines
 

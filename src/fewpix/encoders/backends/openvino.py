@@ -3,12 +3,15 @@
 import queue
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import openvino
+from openvino import opset13 as ops
 
 from fewpix.arrays import Array
 from fewpix.encoders.architectures import text_inputs
@@ -62,6 +65,14 @@ def best_precision(core: Any) -> str:
     return "bf16" if hinted == "bf16" and not full_precision() else "f32"
 
 
+@dataclass(frozen=True)
+class _Run:
+    """Neighbouring stages as one model. Its outputs are their features, then the states of the stages in `shown`."""
+
+    model: CompiledModel
+    shown: list[int]
+
+
 class OpenVinoBackend:
     batch_size = 1
     takes_exits = True
@@ -78,47 +89,69 @@ class OpenVinoBackend:
         if weight_bits:
             self.name += f" with int{weight_bits} layers"
         self._lock = threading.Lock()
-        self._image_stages: list[CompiledModel] = []
+        self._compiled: dict[tuple[bool, tuple[int, ...]], list[_Run]] = {}
 
     @cached_property
     def facts(self) -> TowerFacts:
         stored = self._image_tower.facts
         return TowerFacts(tuple(stored["stage_widths"]), stored["final_width"], stored["logit_scale"])
 
-    def _compile(self, tower: Converted, first_precision: str) -> list[CompiledModel]:
-        def compile_stage(number: int) -> CompiledModel:
-            return CompiledModel(self._core, tower.stage(number), self._precision if number else first_precision)
+    def _runs(self, may_stop: bool, patch_stages: tuple[int, ...]) -> list[_Run]:
+        """Each cut, and each state that is handed out, costs time, so there are only those that are needed."""
+        count = self._image_tower.facts["stages"]
 
-        count = tower.facts["stages"]
-        return list(thread_map(compile_stage, range(count), self.workers, count))
+        def compile_run(stages: range) -> _Run:
+            shown = [number for number in stages if number in patch_stages or number == stages[-1] < count - 1]
+            models = {number: self._core.read_model(self._image_tower.stage(number)) for number in stages}
+            precision = self._precision if stages.start else self._first_precision
+            return _Run(CompiledModel(self._core, _joined(models, shown), precision), shown)
 
-    def _compiled_stages(self) -> list[CompiledModel]:
         with self._lock:
-            self._image_stages = self._image_stages or self._compile(self._image_tower, self._first_precision)
-            return self._image_stages
+            if (may_stop, patch_stages) not in self._compiled:
+                starts = range(count if may_stop else min(count, 1 + (self._first_precision != self._precision)))
+                runs = starmap(range, pairwise([*starts, count]))
+                self._compiled[may_stop, patch_stages] = list(thread_map(compile_run, runs, self.workers, count))
+            return self._compiled[may_stop, patch_stages]
 
     def images(
         self, pixels: Sequence[Array], *, exit_tests: Sequence[ExitTest] = (), patch_stages: Sequence[int] = ()
     ) -> list[Output]:
         tests: Sequence[ExitTest | None] = exit_tests or [None] * len(pixels)
-        return [self._image(picture, test, patch_stages) for picture, test in zip(pixels, tests, strict=True)]
+        return [self._image(picture, test, tuple(patch_stages)) for picture, test in zip(pixels, tests, strict=True)]
 
-    def _image(self, state: Array, should_exit: ExitTest | None, patch_stages: Sequence[int]) -> Output:
+    def _image(self, state: Array, should_exit: ExitTest | None, patch_stages: tuple[int, ...]) -> Output:
         features, patches = np.empty(0, np.float16), []
-        for number, stage in enumerate(self._compiled_stages()):
-            if number and should_exit and should_exit(features):
+        for position, run in enumerate(self._runs(should_exit is not None, patch_stages)):
+            if position and should_exit and should_exit(features):
                 break
-            state, more = stage(state)
+            more, *states = run.model(state)
             features = np.concatenate([features, more.astype(np.float16)])
-            if number in patch_stages:
-                patches.append(patch_grid(state, self._weights.resize))
+            for number, state in zip(run.shown, states, strict=True):
+                if number in patch_stages:
+                    patches.append(patch_grid(state, self._weights.resize))
         return Output(features, tuple(patches))
 
     def texts(self, tokens: Array) -> Array:
+        tower = Converted(Tower(self._weights, text=True))
+
+        def compile_stage(number: int) -> CompiledModel:
+            return CompiledModel(self._core, tower.stage(number), self._precision)
+
         # The stages are not kept: they are needed briefly, and are as large as the image tower.
-        stages = self._compile(Converted(Tower(self._weights, text=True)), self._precision)
+        count = tower.facts["stages"]
+        stages = list(thread_map(compile_stage, range(count), self.workers, count))
         inputs = text_inputs(self._weights, tokens)
         return np.stack(list(thread_map(partial(_run_through, stages), inputs, self.workers, 4 * self.workers)))
+
+
+def _joined(stages: dict[int, Any], shown: list[int]) -> Any:
+    """Each stage's model gives its state, then its features."""
+    outputs = {number: [result.input_value(0) for result in model.get_results()] for number, model in stages.items()}
+    first, *later = stages
+    for number in later:
+        stages[number].get_parameters()[0].output(0).replace(outputs[number - 1][0])
+    features = ops.concat([each[1] for each in outputs.values()], axis=1).output(0)
+    return openvino.Model([features, *(outputs[number][0] for number in shown)], stages[first].get_parameters())
 
 
 def _run_through(stages: Sequence[CompiledModel], state: Array) -> Array:

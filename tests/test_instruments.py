@@ -1,0 +1,111 @@
+"""The pictures that thermal cameras, satellites and microscopes write."""
+
+import io
+
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import fewpix
+from fewpix.images.decode import decode
+from fewpix.images.photo import Photo
+from fewpix.images.rendering import Raster, Rendering, learn_scales
+from tests.conftest import ROOT, SAMPLE
+from tests.tiny import COLOURS, picture
+
+CAT = np.asarray(Image.open(SAMPLE / "examples/cat/cat1.jpg").crop((0, 0, 190, 120)))
+GREY = CAT.mean(2)
+INFRARED = np.dstack([CAT, 255 - GREY, GREY])
+
+
+def tiff(values, **options):
+    tifffile.imwrite(buffer := io.BytesIO(), values, **options)
+    return buffer.getvalue()
+
+
+def shown(content, **rendering):
+    return np.asarray(decode(Photo("", content, rendering=Rendering(**rendering)), 224), float)
+
+
+def likeness(content, expected, **rendering):
+    """One for pictures that differ only in their scale. Clipping and flattening lower it."""
+    pixels = shown(content, **rendering)
+    assert pixels.std() > 20
+    return np.corrcoef(pixels.ravel(), np.broadcast_to(np.atleast_3d(expected), pixels.shape).ravel())[0, 1]
+
+
+def test_a_thermal_frame_keeps_its_contrast():
+    assert likeness(tiff((29_300 + 2 * GREY).astype("u2")), GREY) > 0.999
+
+
+@given(st.integers(0, 119), st.integers(0, 189), st.sampled_from([0, 65535]))
+def test_one_hot_or_dead_pixel_changes_no_other(row, column, value):
+    frame = (4 * GREY).astype("u2")
+    before, frame[row, column] = shown(frame), value
+    assert (shown(frame) != before).any(2).sum() <= 1
+
+
+@pytest.mark.parametrize(("mark", "declared"), [(-9999, False), (np.nan, False), (-3.4e38, False), (77, True)])
+def test_no_data_plays_no_part_in_the_scale(mark, declared):
+    chip = (GREY / 255).astype("f4")
+    whole, chip[:, :6] = shown(tiff(chip)), mark
+    tags = [(42113, "s", 0, str(mark), True)] if declared else []
+    assert (shown(tiff(chip, extratags=tags))[:, 6:] == whole[:, 6:]).all()
+
+
+@pytest.mark.parametrize("kind", ["u1", "u2", "i2", "f4", "f8"])
+@pytest.mark.parametrize("count", [3, 4, 5])
+@pytest.mark.parametrize("layout", ["contig", "separate"])
+def test_bands_of_any_type_number_and_layout(kind, count, layout):
+    values = (INFRARED[..., :count] * (1 if kind == "u1" else 4)).astype(kind)
+    stored = values if layout == "contig" else values.transpose(2, 0, 1)
+    content = tiff(stored, photometric="minisblack", planarconfig=layout, compression="lzw")
+    assert likeness(content, CAT) > 0.999
+    assert likeness(content, values[..., [-1, 1, 0]], bands=(count, 2, 1)) > 0.999
+
+
+def test_infrared_is_not_transparency():
+    assert likeness(tiff((4 * INFRARED[..., :4]).astype("u2"), photometric="rgb", extrasamples=[0]), CAT) > 0.999
+
+
+def test_an_ome_files_channels_are_colours_and_its_times_are_frames():
+    stack = np.stack([CAT, CAT[::-1]]).transpose(0, 3, 1, 2).astype("u2") * 16
+    assert likeness(tiff(stack, ome=True, photometric="minisblack", metadata={"axes": "TCYX"}), CAT) > 0.999
+
+
+def test_a_learned_scale_keeps_a_dark_frame_dark():
+    bright = (29_300 + 2 * GREY).astype("u2")
+    dark = (29_300 + GREY / 2).astype("u2")
+    scales = learn_scales(Raster(each[..., None]) for each in (bright, dark))
+    assert shown(dark, scales=scales).mean() < shown(bright, scales=scales).mean() / 2
+
+
+def write_scenes(folder, seeds):
+    """Only the last three of five bands tell the classes apart, on a scale that no bit depth has."""
+    for name in COLOURS:
+        (folder / name).mkdir(parents=True)
+        for seed in seeds:
+            values = np.dstack([np.asarray(picture((90, 90, 90), seed))[..., :2], picture(name, seed)])
+            scene = 20_000 + values.astype("u2")
+            tifffile.imwrite(folder / name / f"{seed}.tif", scene, photometric="minisblack", planarconfig="contig")
+    return folder
+
+
+def test_a_classifier_remembers_its_bands_and_its_scale(cli, tiny, tmp_path):
+    examples, photos = write_scenes(tmp_path / "examples", range(4)), write_scenes(tmp_path / "photos", range(9, 12))
+    told = cli("fit", examples, "--bands", "3,4,5", "--encoder", tiny, "-o", saved := tmp_path / "a.fewpix").err
+    assert "In uint16 colour pictures, 200" in told
+    assert cli("eval", saved, photos, "--json").json["accuracy"] == 1
+    assert fewpix.fit(photos, base=saved).rendering == fewpix.load(saved).rendering
+    other_instrument, too_few = fewpix.load(saved).predict([INFRARED.astype("u2"), CAT])
+    assert ("far outside" in other_instrument.error, too_few.error) == (True, "it has no band 5, only 3")
+
+
+def test_a_classifier_from_before_format_4_keeps_its_rule():
+    frame = (29_300 + 2 * GREY).astype("u2")
+    old = fewpix.load(ROOT / "tests/stored/format1.fewpix").rendering
+    pixels = decode(Photo("", frame, rendering=old), 224)
+    assert (np.asarray(pixels)[..., 0] == np.rint(frame / 65535 * 255)).all()
