@@ -88,7 +88,7 @@ class Labels:
     def doubt(self) -> Array:
         """Each row's stated chance of being wrong."""
         if self.rest:
-            return sigmoid(-_LOGITS_PER_FAMILIARITY * np.abs([row.familiarity or 0.0 for row in self.rows]))
+            return one_class_doubt(np.array([row.familiarity or 0.0 for row in self.rows]))
         sure = np.array([_UNSTATED_CONFIDENCE if row.confidence is None else row.confidence for row in self.rows])
         return np.asarray(np.maximum(1 - sure, _UNKNOWN_DOUBT * np.array([bool(row.unknown) for row in self.rows])))
 
@@ -104,6 +104,11 @@ class Labels:
             for spelling in spellings & stated.keys():
                 chances[position] = max(stated[spelling], _UNKNOWN_DOUBT / others if row.unknown else 0)
         return chances
+
+
+def one_class_doubt(familiarity: Array) -> Array:
+    """The chance that `unknown` is wrong."""
+    return sigmoid(-_LOGITS_PER_FAMILIARITY * np.abs(familiarity))
 
 
 def _answer(names: Iterable[str]) -> Answer:

@@ -31,7 +31,7 @@ def with_recalled(extractor: Extractor, labelled: Labelled, old: Classifier, rec
     """The old examples, then the new. A picture that is given again counts once, in its new class."""
     new = stream_examples(extractor, labelled.photos)
     if old.memory is None:
-        kept = _unlike(old, recalled, extractor, new)
+        kept = unlike(old, recalled, extractor, new)
     else:
         again = {item.key for item in new} - {b""}
         same = {(item.key, label) for item, label in zip(new, labelled.labels, strict=True)}
@@ -43,7 +43,7 @@ def with_recalled(extractor: Extractor, labelled: Labelled, old: Classifier, rec
     return replace(found, duplicates=[pair for pair in found.duplicates if pair[0] not in earlier])
 
 
-def _unlike(old: Classifier, recalled: list[Recalled], extractor: Extractor, new: list[Encoded]) -> list[Recalled]:
+def unlike(old: Classifier, recalled: list[Recalled], extractor: Extractor, new: list[Encoded]) -> list[Recalled]:
     """A file that has no hashes of its examples knows them only by their features."""
     likeness = old.model.likeness(extractor.stack(item for item in new if item.features is not None))
     return [

@@ -1,7 +1,6 @@
 """Getting a classifier's examples and unlabelled photos back, as features, to fit it again with more."""
 
 import math
-import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,15 +48,6 @@ def recall_examples(classifier: Classifier) -> list[Recalled]:
         Recalled(Photo(path), features, key=digest(features), label=label)
         for (path, label), features in zip(classifier.examples, rows, strict=False)
     ]
-
-
-def recalled_by_path(classifier: Classifier) -> dict[str, Recalled]:
-    """By absolute path. Where several share one, as the boxes of a photo do, all but the first get a number."""
-    found: dict[str, Recalled] = {}
-    for number, each in enumerate(recall_examples(classifier)):
-        path = os.path.abspath(each.photo.path)
-        found[f"{path}#{number}" if path in found else path] = each
-    return found
 
 
 def recall_folder(classifier: Classifier) -> Array | None:

@@ -1,6 +1,6 @@
 """Fitting a classifier that gives a photo any number of tags."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +21,7 @@ from fewpix.datasets.labelled import Labelled
 from fewpix.datasets.tagged import HAS, UNSTATED, Tagged
 from fewpix.encoders import patch_names
 from fewpix.encoders.extractor import Extractor
+from fewpix.encoders.pipeline import Encoded
 from fewpix.errors import FewpixError
 from fewpix.heads.model import Model
 from fewpix.images.photo import Photo
@@ -52,11 +53,21 @@ def fit_tags(
         extractor = Chooser(extractor.passes[0], labelled, sample, options).with_subject() or extractor
     if named.any():
         extractor = with_queries(extractor, tagged.classes, options.wording)
-    examples, truth = _encode(extractor, tagged, [_widened(each, extractor, len(named)) for each in recalled])
+    encoded, stated = _encode(extractor, tagged, [_widened(each, extractor, len(named)) for each in recalled])
+    return learn_tags(extractor, encoded, stated, tagged.classes, options)
+
+
+def learn_tags(
+    extractor: Extractor, encoded: list[Encoded], stated: Mapping[bytes, Array], classes: list[str], options: FitOptions
+) -> Classifier:
+    """`stated` has a row of `Tagged.truth` for each example's key."""
+    named, photos = usable_names(extractor, classes, options.wording), [item.photo for item in encoded]
+    examples = Examples.of(extractor, Labelled(["any tag"], photos, [0] * len(photos)), encoded)
+    truth = np.array([stated[picture] for picture in examples.pictures], np.int8).reshape(-1, len(classes))
     if (lost := ~named & ~(truth == HAS).any(0)).any():
-        raise FewpixError(f"No readable example of '{tagged.classes[int(lost.argmax())]}'. Add a photo.")
+        raise FewpixError(f"No readable example of '{classes[int(lost.argmax())]}'. Add a photo.")
     if (everywhere := ~named & (truth == HAS).all(0)).any():
-        name = tagged.classes[int(everywhere.argmax())]
+        name = classes[int(everywhere.argmax())]
         raise FewpixError(f"Every example has the tag '{name}', and it cannot go by its name. Add photos without it.")
 
     layout, features = extractor.layout, examples.features
@@ -65,7 +76,7 @@ def fit_tags(
     detector = only_blanks(layout, features, blank_features(extractor.main), len(named))
     return Classifier(
         model=Model(head, 1.0, detector, tags=True),
-        classes=tagged.classes,
+        classes=classes,
         passes=extractor.specs,
         method=options.method.name,
         wording=options.wording,
@@ -93,8 +104,8 @@ def _widened(old: Recalled, extractor: Extractor, count: int) -> Recalled:
     return replace(old, features=features, label=label)
 
 
-def _encode(extractor: Extractor, tagged: Tagged, recalled: list[Recalled]) -> tuple[Examples, Array]:
-    """Each picture once, with all that is stated of it. What the new examples state overrules the recalled ones."""
+def _encode(extractor: Extractor, tagged: Tagged, recalled: list[Recalled]) -> tuple[list[Encoded], dict[bytes, Array]]:
+    """The examples, and all that is stated of each picture. What the new examples state overrules the recalled ones."""
     encoded = stream_examples(extractor, tagged.photos)
     stated: dict[bytes, Array] = {}
     for item, row in zip(encoded, tagged.truth, strict=True):
@@ -105,6 +116,4 @@ def _encode(extractor: Extractor, tagged: Tagged, recalled: list[Recalled]) -> t
     every = [*recalled, *encoded]
     if every and all(item.error for item in every):
         raise every[0].photo.unreadable(every[0].error)
-    examples = Examples.of(extractor, Labelled(["any tag"], [item.photo for item in every], [0] * len(every)), every)
-    truth = np.array([stated[picture] for picture in examples.pictures], np.int8).reshape(-1, len(tagged.classes))
-    return examples, truth
+    return every, stated

@@ -3,6 +3,7 @@
 import glob
 import logging
 import os
+from collections.abc import Iterable
 
 from fewpix.datasets.classes import UNKNOWN_FOLDER, UNTAGGED_FOLDER, from_file_name
 from fewpix.errors import FewpixError, counted
@@ -62,10 +63,15 @@ def _photo_count(folder: str) -> int:
     return sum(suffix(name) in PHOTO_SUFFIXES and not is_clutter(name) for name in os.listdir(folder))
 
 
+def are_splits(names: Iterable[str]) -> bool:
+    """A class may be called `train`, but not beside `test`."""
+    return sum(name.lower() in _SPLITS for name in names) > 1
+
+
 def _refuse_splits(root: str, folders: list[str]) -> None:
-    """A class may be called `train`, but not beside `test`, nor alone above other folders."""
+    """Also one such name alone, above other folders."""
     splits = {name: path for path in folders if (name := os.path.basename(path).lower()) in _SPLITS}
-    if len(splits) > 1 or (splits and len(folders) == 1 and _subfolders(folders[0])):
+    if are_splits(splits) or (splits and len(folders) == 1 and _subfolders(folders[0])):
         training = next((splits[name] for name in _TRAINING if name in splits), next(iter(splits.values())))
         raise FewpixError(
             f"The folders in {root} ({', '.join(splits)}) are parts of a data set, not classes. "

@@ -16,6 +16,7 @@ MIN_PHOTOS = 100
 _RISKS = np.geomspace(0.3, 1e-4, 40)
 _SUBJECT_SHARE = 0.7
 _BALANCED_SLACK = 1.25  # on the budget where every class counts the same, since that loss rests on fewer photos
+_HARMLESS_LOSS = 0.02  # if a draft took every photo
 _LEAST_SHARE = 0.03  # an exit that takes fewer photos does not repay its own arithmetic
 _LEAST_SAVING = 1.1
 
@@ -42,7 +43,7 @@ def plan_exits(layout: Layout, rows: Array, lesson: Lesson, drafts: Sequence[tup
         return Plan()
     if drafts and (plan := _plan_on_drafts(layout, rows, lesson, drafts)).draft_exits:
         return plan
-    return _plan(_own_places(layout, rows, lesson, INNER_LAYERS, stages=True), lesson, INNER_LAYERS)
+    return _plan(_own_places(layout, rows, lesson, INNER_LAYERS, stages=True), lesson, INNER_LAYERS.budget)
 
 
 def _plan_on_drafts(layout: Layout, rows: Array, lesson: Lesson, drafts: Sequence[tuple[Section, Array]]) -> Plan:
@@ -53,7 +54,15 @@ def _plan_on_drafts(layout: Layout, rows: Array, lesson: Lesson, drafts: Sequenc
     ]
     later = _own_places(layout, rows, lesson, WHOLE_PASSES, stages=False)
     choices = (some for count in range(1, len(places) + 1) for some in combinations(places, count))
-    return max((_plan([*some, *later], lesson, WHOLE_PASSES) for some in choices), key=lambda plan: plan.saving)
+    budget = _draft_budget(places[-1].trial, lesson)
+    return max((_plan([*some, *later], lesson, budget) for some in choices), key=lambda plan: plan.saving)
+
+
+def _draft_budget(best_draft: Trial, lesson: Lesson) -> float:
+    """Only a draft that is nearly as good as the classifier is often right where the two disagree."""
+    doubt = 1 - lesson.answers.probabilities.max(1).mean()
+    nearness = min((doubt + _HARMLESS_LOSS) / (best_draft.losses.mean() + 1e-9), 1)
+    return float(max(nearness * WHOLE_PASSES.budget, INNER_LAYERS.budget))
 
 
 def _own_places(layout: Layout, rows: Array, lesson: Lesson, caution: Caution, stages: bool) -> list[_Place]:
@@ -70,11 +79,11 @@ def _own_places(layout: Layout, rows: Array, lesson: Lesson, caution: Caution, s
     ]
 
 
-def _plan(places: list[_Place], lesson: Lesson, caution: Caution) -> Plan:
+def _plan(places: list[_Place], lesson: Lesson, budget: float) -> Plan:
     """With the highest risk for one photo that keeps to the budget, and without the exits that few photos take."""
     while places:
         trials = [place.trial for place in places]
-        risk = next((risk for risk in _RISKS if _loss(trials, risk, lesson) <= caution.budget), None)
+        risk = next((risk for risk in _RISKS if _loss(trials, risk, lesson) <= budget), None)
         if risk is None:
             break
         shares = [float(leaving[: lesson.unlabelled].mean()) for leaving in _leaving(trials, risk)]

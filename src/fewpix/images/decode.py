@@ -149,11 +149,11 @@ def _crop(image: Image.Image, box: Box, full_size: tuple[int, int]) -> Image.Ima
     return image.crop((left, top, right, bottom))
 
 
-def thumbnail(photo: Photo, side: int) -> bytes:
-    """An upright JPEG without metadata, at most `side` pixels each way."""
+def thumbnail(photo: Photo, side: int, faithful: bool = False) -> bytes:
+    """An upright JPEG without metadata, at most `side` pixels each way. A `faithful` one bears zooming in."""
     image = decode(photo, side).copy()
     image.thumbnail((side, side))
     image.info.clear()
     buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=88)
+    image.save(buffer, "JPEG", quality=97 if faithful else 88, subsampling="4:4:4" if faithful else "4:2:0")
     return buffer.getvalue()

@@ -69,11 +69,14 @@ class Finder:
     """Photos in a fixed order, each once. `left_out` counts the other files of the latest pass, by kind.
 
     With `repeats`, every input counts: a path that is given twice comes twice, and no named file is left out.
-    The sources among `folders` are known to be folders, so it is an error if they go away.
+    The sources among `folders` are known to be folders, so it is an error if they go away. The folders to
+    `avoid`, by their real paths, are not searched.
     """
 
-    def __init__(self, sources: Sources, repeats: bool = False, folders: Iterable[StrPath] = ()) -> None:
-        sources, self._repeats = _one_column(sources), repeats
+    def __init__(
+        self, sources: Sources, repeats: bool = False, folders: Iterable[StrPath] = (), avoid: Iterable[str] = ()
+    ) -> None:
+        sources, self._repeats, self._avoid = _one_column(sources), repeats, frozenset(avoid)
         single = isinstance(sources, str | os.PathLike | bytes | Image.Image | Photo) or (
             isinstance(sources, np.ndarray) and sources.dtype.kind not in "OU" and sources.ndim < 4
         )
@@ -85,7 +88,7 @@ class Finder:
 
     def __iter__(self) -> Iterator[Photo]:
         self.left_out.clear()
-        walked: set[str] = set()
+        walked = set(self._avoid)
         named: set[tuple[str, str]] = set()
         for position, source in enumerate(self._sources):
             if isinstance(source, Photo | bytes | Image.Image | np.ndarray):

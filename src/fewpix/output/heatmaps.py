@@ -58,7 +58,13 @@ def _file_name(row: Row) -> str:
 
 def _overlay(image: Image.Image, heat: Array) -> Image.Image:
     width, height = (max(side * _SIDE // max(image.size), 1) for side in image.size)
-    picture = image.resize((width, height))
-    levels = Image.fromarray(np.rint(255 * heat).astype(np.uint8)).resize(picture.size, Image.Resampling.BICUBIC)
-    colours = ImageOps.colorize(levels, black="#7a00a8", mid="#ff2a00", white="#fff200")
-    return Image.composite(colours, picture, levels.point(lambda level: round(_OPACITY * min(2 * level, 255))))
+    layer = heat_layer(heat, (width, height))
+    return Image.composite(layer.convert("RGB"), image.resize(layer.size), layer)
+
+
+def heat_layer(heat: Array, size: tuple[int, int]) -> Image.Image:
+    """In RGBA, to lay over the photo."""
+    levels = Image.fromarray(np.rint(255 * heat).astype(np.uint8)).resize(size, Image.Resampling.BICUBIC)
+    layer = ImageOps.colorize(levels, black="#7a00a8", mid="#ff2a00", white="#fff200")
+    layer.putalpha(levels.point(lambda level: round(_OPACITY * min(2 * level, 255))))
+    return layer

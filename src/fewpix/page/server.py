@@ -13,9 +13,10 @@ from fewpix.classifier.classifier import load
 from fewpix.datasets.labelled import read_labelled
 from fewpix.deploy.http.access import is_loopback
 from fewpix.encoders.extractor import open_extractor
-from fewpix.encoders.table import AUTO
 from fewpix.errors import FewpixError
 from fewpix.page.app import create_app
+from fewpix.page.start import Start, open_project
+from fewpix.page.workbench import Workbench
 
 log = logging.getLogger(__name__)
 
@@ -43,20 +44,14 @@ def run(
     roots = [Path(folder).resolve() for folder in photos or ([] if token else ["."])]
     if missing := [root for root in roots if not root.is_dir()]:
         raise FewpixError(f"{missing[0]} is not a folder. Give --photos a folder of photos.")
-    given = load(classifier) if classifier else None
-    folder = Path(project or (f"{classifier}-project" if classifier else "fewpix-project"))
-    labelled = read_labelled(examples) if examples else None
-    extractor = given.extractor if given else open_extractor(encoder)
-    (given or extractor).warm_up()
-    app = create_app(
-        extractor,
-        choose=given is None and encoder == AUTO,
-        given=given,
-        examples=labelled,
-        roots=roots,
-        project_folder=folder,
-        token=token,
-    )
+    start = Start()
+    if classifier:  # nor the photos that a classifier names
+        start.add_classifier(load(classifier), None if token else Path(classifier).parent)
+    if examples:
+        start.add_examples(read_labelled(examples))
+    bench = Workbench(open_project(project, classifier, start.taught), start, encoder)
+    (start.given or open_extractor(encoder)).warm_up()
+    app = create_app(bench, roots, token)
     with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"

@@ -1,200 +1,111 @@
-// The page's state, its sidebar and its commands.
+// The page's entry point: its header, its notices, and drawing everything when the state changes.
 
-import { showDetail } from "./detail.js";
-import { byId, download, get, make, number, percent, post } from "./dom.js";
-import { Grid } from "./grid.js";
+import { drawAudit } from "./audit.js";
+import { acceptScreen, inTurn, redo, undo } from "./commands.js";
+import "./detail.js";
+import { byId, counted, make, number, redraw, show } from "./dom.js";
+import "./keys.js";
+import { listing } from "./listing.js";
 import { pickFolder } from "./picker.js";
+import { download } from "./requests.js";
+import { drawSidebar } from "./sidebar.js";
+import { attempt, refresh, store } from "./store.js";
+import { uploading } from "./uploads.js";
+import { VIEWS, titleOf } from "./views.js";
 
-const LISTINGS = {
-  review: ["To review", "Unknown photos first, then the least sure."],
-  all: ["All photos", "By label, the surest first."],
-  unknown: ["Unknown", "These look like none of the classes."],
-  unreadable: ["Unreadable", "These files could not be read."],
-  examples: ["Examples", "The photos that you have labelled."],
-};
-const UPLOAD_BYTES = 40e6;
+function status() {
+  const { total, read, left_out: leftOut, refitting } = store.state;
+  const amount = read < total ? `${number(read)} of ${number(total)} read` : counted(total, "photo");
+  const parts = store.folder ? [amount, leftOut && `left out: ${leftOut}`] : [];
+  return [...parts, refitting && (read < total ? "preparing…" : "learning…")].filter(Boolean).join(" · ");
+}
 
-const grid = new Grid(showDetail);
-let state = { classes: [] };
-let query = { listing: "all" };
-let problem = null;
-let drawn = "";
-let timer;
-let commands = Promise.resolve();
+function nextStep() {
+  const { job, ready, busy, can_open: canOpen } = store.state;
+  if (!store.folder && !canOpen) return "This server was given no folders. To open one, start it with --photos.";
+  if (!store.folder) return "Open a folder of photos, at the top. Or drop a folder of examples here, with a folder for each class.";
+  if (busy) return "Reading the photos…";
+  if (ready) return listing.view.kind === "review" ? "Nothing is left to review." : "Nothing here.";
+  if (job === "good") return "Select two or more good photos, then press / and name them. Or drop a folder of good examples here.";
+  if (job === "tags") return "Add a tag, on the left.";
+  return "Name two or more groups of similar photos, on the left. Or add classes, and drop examples on them.";
+}
 
-async function refresh(force = false) {
-  clearTimeout(timer);
-  try {
-    const { version } = state;
-    state = await get("state");
-    if (query.listing === "class" && !state.classes.some(({ name }) => name === query.name)) query = { listing: "all" };
-    if (force || version !== state.version) await grid.show(query);
-  } catch (error) {
-    problem = error.message;
+function drawNotices() {
+  const dismiss = make("button", { className: "tool", ariaLabel: "Dismiss", onclick: () => ((store.problem = null), drawNotices()) }, "×");
+  const notices = [store.offline, store.problem, ...(store.offline ? [] : store.state.notices)].filter(Boolean);
+  redraw(byId("notices"), notices, () => notices.map((text) => make("p", {}, make("span", {}, text), text === store.problem && dismiss)));
+}
+
+function drawHeader() {
+  const { state } = store;
+  show("status", status());
+  Object.assign(byId("progress"), { hidden: state.read >= state.total, max: state.total || 1, value: state.read });
+  byId("open").disabled = !state.can_open;
+  for (const [id, title] of [["undo", "Undo"], ["redo", "Redo"]]) {
+    Object.assign(byId(id), { disabled: !state[id] && !store.unsaved, title: state[id] ? `${title} ${state[id]}` : "" });
   }
-  draw();
-  clearTimeout(timer);
-  timer = setTimeout(refresh, state.refitting ? 100 : state.busy ? 700 : 3000);
-}
-
-// Commands run one after another, so that quick key presses each meet the photo that comes next.
-function command(act) {
-  commands = commands.then(async () => {
-    problem = null;
-    await act().catch((error) => (problem = error.message));
-    await refresh(true);
-  });
-}
-
-function setLabel(name) {
-  command(async () => {
-    const photo = grid.chosen;
-    const label = name ?? photo?.label;
-    if (!photo || photo.error || !label) return;
-    await post("label", { name: label, ids: [photo.id] });
-    const staysInPlace = query.listing === "class" && label === query.name;
-    if (staysInPlace || query.listing === "all") grid.choose(grid.position + 1);
-    else grid.release();
-  });
-  byId("grid").focus();
-}
-
-function upload(name, files) {
-  command(async () => {
-    const skipped = [];
-    while (files.length) {
-      const form = new FormData();
-      form.append("name", name);
-      for (let size = 0, count = 0; files.length && size < UPLOAD_BYTES && count < 200; count++) {
-        size += files[0].size;
-        form.append("file", files.shift());
-      }
-      skipped.push(...(await post("upload", form)).skipped);
-    }
-    if (!state.folder) query = { listing: "examples" };
-    if (skipped.length) throw new Error(`Not added: ${skipped.slice(0, 3).join("; ")}${skipped[3] ? "; …" : ""}`);
-  });
-}
-
-function listingButton(target, title, count, key = null) {
-  const current = target.listing === query.listing && target.name === query.name;
-  const onclick = () => {
-    command(async () => (query = target));
-    byId("grid").focus();
-  };
-  const parts = [make("span", { className: "name" }, title), make("span", { className: "count" }, number(count))];
-  return make("button", { onclick, ariaCurrent: current }, key, ...parts);
-}
-
-const keyHint = (position) => position < 9 && make("kbd", {}, String(position + 1));
-
-function classItem({ name, photos, examples }, position) {
-  const browse = () => {
-    byId("files").value = "";
-    byId("files").onchange = ({ target }) => upload(name, [...target.files]);
-    byId("files").click();
-  };
-  const remove = () => command(() => post("remove", { name }));
-  const item = make(
-    "li",
-    { title: `${name}: ${number(examples)} example${examples === 1 ? "" : "s"}` },
-    listingButton({ listing: "class", name }, name, photos, keyHint(position)),
-    make("button", { onclick: browse, ariaLabel: `Add examples of ${name}`, title: "Add examples" }, "+"),
-    make("button", { onclick: remove, ariaLabel: `Remove ${name}`, title: "Remove this class", className: "remove" }, "×"),
-  );
-  item.ondragover = () => item.classList.add("dropping");
-  item.ondragleave = () => item.classList.remove("dropping");
-  item.ondrop = ({ dataTransfer }) => {
-    item.classList.remove("dropping");
-    upload(name, [...dataTransfer.files]);
-  };
-  return item;
-}
-
-function drawLists() {
-  const counts = { ...state, all: state.total };
-  const listings = Object.keys(LISTINGS).filter((listing) => listing !== "unreadable" || state.unreadable);
-  byId("listings").replaceChildren(...listings.map((listing) => make("li", {}, listingButton({ listing }, LISTINGS[listing][0], counts[listing] ?? 0))));
-  byId("classes").replaceChildren(...state.classes.map(classItem));
-  byId("class-names").replaceChildren(...state.classes.map(({ name }) => make("option", { value: name })));
-  const choice = ({ name }, position) =>
-    make("button", { onclick: () => setLabel(name) }, keyHint(position), make("span", { className: "name" }, name));
-  byId("choices").replaceChildren(...state.classes.slice(0, 9).map(choice));
-}
-
-function emptyText() {
-  if (state.classes.length < 2) return "Name two or more classes on the left, and drop a few examples on each.";
-  if (!state.folder && query.listing !== "examples") return "Now open a folder of photos, at the top.";
-  return state.busy ? "Reading the photos…" : "Nothing here.";
-}
-
-function draw() {
-  const lists = JSON.stringify([state.classes, state.total, state.review, state.unknown, state.unreadable, query]);
-  if (lists !== drawn) {
-    const buttons = () => [...document.querySelectorAll("nav li button, #choices button")];
-    const focused = buttons().indexOf(document.activeElement);
-    drawLists();
-    buttons()[focused]?.focus();
-    drawn = lists;
-  }
-  const reading = state.encoded < state.total;
-  const amount = reading ? `${number(state.encoded)} of ${number(state.total)} read` : `${number(state.total ?? 0)} photo${state.total === 1 ? "" : "s"}`;
-  const folder = state.folder?.split(/[\\/]/).pop();
-  byId("status").textContent = folder ? `${folder} · ${amount}${state.refitting ? " · learning…" : ""}` : "";
-  Object.assign(byId("progress"), { hidden: !reading, max: state.total || 1, value: state.encoded || 0 });
-  byId("undo").disabled = !state.undoable;
   byId("download-classifier").disabled = !state.ready;
-  byId("download-csv").disabled = !state.ready || !state.total || reading;
-  byId("quality").textContent = state.verdict ?? "";
-  byId("looks-at").textContent = state.looks_at ? `It looks at ${state.looks_at}.` : "";
-  const [title, subtitle] = LISTINGS[query.listing] ?? [query.name, "The surest first."];
-  byId("title").textContent = title;
-  byId("subtitle").textContent = subtitle;
-  const notice = problem ?? (state.classes.length > 1 ? state.notice : null);
-  Object.assign(byId("notice"), { hidden: !notice, textContent: notice });
-  Object.assign(byId("empty"), { hidden: grid.total > 0, textContent: emptyText() });
+  byId("download-csv").disabled = !state.ready || !state.total || state.read < state.total;
+  Object.assign(byId("download-all"), { hidden: state.folders.length < 2, disabled: !state.ready || state.read < state.total });
 }
 
-function onSubmit(form, input, act) {
-  byId(form).onsubmit = (event) => {
-    event.preventDefault();
-    act(byId(input).value);
-    byId(input).value = "";
-  };
+function drawHeading() {
+  const [{ view, grid }, { ready, busy }] = [listing, store.state];
+  show("title", titleOf(view));
+  show("subtitle", ready || busy || view.kind !== "all" ? VIEWS[view.kind].hint : nextStep());
+  show("empty", !grid.order.length && nextStep());
+  byId("select-all").hidden = !grid.order.length || view.kind === "audit";
+  byId("accept-screen").hidden = !grid.order.length || !ready || ["audit", "examples", "unreadable"].includes(view.kind);
 }
 
-const undo = () => command(() => post("undo"));
-const openFolder = (id) => {
-  command(() => post("open", { id }));
+let scheduled = false;
+
+// The cards at once; the counts, which go through every photo, at most once for each frame.
+function draw() {
+  listing.grid.draw();
+  drawHeading();
+  if (scheduled) return;
+  scheduled = true;
+  requestAnimationFrame(() => {
+    scheduled = false;
+    for (const part of [drawHeader, drawNotices, drawSidebar, drawAudit]) part();
+  });
+}
+
+async function save(route, query, name) {
+  show("preparing", `Preparing ${name}…`);
+  await attempt(() => download(route, query, name));
+  show("preparing", null);
+}
+
+const onPhotos = (act) => () => {
+  inTurn(act);
   byId("grid").focus();
 };
-onSubmit("add", "new-class", (name) => command(() => post("add", { name })));
-onSubmit("other", "other-class", setLabel);
-byId("undo").onclick = undo;
-byId("open").onclick = () => command(() => pickFolder(openFolder));
-byId("forget").onclick = () => command(() => post("unlabel", { ids: [grid.chosen.id] }));
-byId("download-csv").onclick = () => command(() => download("csv", "labels.csv"));
-byId("download-classifier").onclick = () => command(() => download("classifier", "classifier.fewpix"));
-for (const kind of ["dragover", "drop"]) addEventListener(kind, (event) => event.preventDefault());
 
-addEventListener("keydown", (event) => {
-  const { key, target } = event;
-  if (key === "Escape" && target.matches("input")) byId("grid").focus();
-  if (target.matches("input") || byId("picker").open || event.altKey) return;
-  const { columns, total } = grid;
-  const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns, Home: -total, End: total }[key];
-  if (event.ctrlKey || event.metaKey) {
-    if (key !== "z") return;
-    undo();
-  } else if (step !== undefined) {
-    grid.choose(grid.position + step);
-    byId("grid").focus();
-  } else if (/^[1-9]$/.test(key) && state.classes[key - 1]) setLabel(state.classes[key - 1].name);
-  else if (key === "Enter" && target === byId("grid")) setLabel(null);
-  else if (key.toLowerCase() === "u") undo();
-  else if (key === "/") byId("other-class").focus();
-  else return;
-  event.preventDefault();
+const BUTTONS = {
+  open: () => pickFolder(),
+  undo: onPhotos(undo),
+  redo: onPhotos(redo),
+  "select-all": onPhotos(() => listing.grid.select(listing.grid.order, false)),
+  "accept-screen": onPhotos(acceptScreen),
+  "download-csv": () => save("csv", {}, `${store.folder.name.replaceAll("/", "-")}-labels.csv`),
+  "download-all": () => save("csv", { all: true }, "all-folders-labels.csv"),
+  "download-classifier": () => save("classifier", {}, "classifier.fewpix"),
+};
+for (const [id, act] of Object.entries(BUTTONS)) byId(id).onclick = act;
+for (const button of document.querySelectorAll("dialog .cancel")) button.onclick = () => button.closest("dialog").close();
+for (const dialog of document.querySelectorAll("dialog:not(#viewer)")) {
+  dialog.onclose = () => document.querySelector("dialog[open]") || byId("grid").focus();
+}
+byId("grid").addEventListener("pointerdown", () => listing.touch());
+addEventListener("beforeunload", (event) => (store.unsaved || uploading()) && event.preventDefault());
+
+store.on("draw", draw);
+store.on("offline", drawNotices);
+store.on("update", () => {
+  listing.update();
+  draw();
 });
-
-refresh(true);
+refresh();

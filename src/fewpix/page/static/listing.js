@@ -1,0 +1,134 @@
+// The list on screen: its view, its cards, and the person's place in it, which survives a reload.
+
+import { byId, make, nameTag, percent, redraw, thumbnail } from "./dom.js";
+import { Grid } from "./grid.js";
+import { pictureOf, store } from "./store.js";
+import { idsOf, sameView } from "./views.js";
+
+const DOUBTFUL = 0.7;
+const WORTH_A_SECOND = 0.95;
+const TYPICAL = 8; // photos of a group that are selected for naming
+
+export const listing = new (class {
+  view = { kind: "all" };
+  grid = new Grid(drawCard, () => this.#moved());
+  #held = new Map();
+  #basis = null;
+  #wanted = null;
+
+  get book() {
+    return this.view.kind === "audit" ? store.checks : store.labels;
+  }
+
+  get selected() {
+    return [...this.grid.selected].filter((id) => store.photo(id).readable);
+  }
+
+  // The guess as it is on screen.
+  guess(id) {
+    return this.view.kind === "audit" ? null : (this.#held.get(id) ?? store.photo(id).guess);
+  }
+
+  names(id) {
+    return this.book.get(id)?.names ?? this.guess(id)?.names;
+  }
+
+  // A guess that the person may already have judged must not change before they accept it.
+  holdGuessesInSight() {
+    for (const id of this.grid.order.slice(...this.grid.inSight())) if (this.guess(id)) this.#held.set(id, this.guess(id));
+  }
+
+  show(view) {
+    [this.view, this.#wanted] = [view, null];
+    this.#held.clear();
+    this.grid.replace(idsOf(view));
+    const open = this.grid.order.filter((id) => !this.book.get(id));
+    if (view.kind === "group") this.grid.select(open.slice(0, TYPICAL));
+    if (view.kind === "audit") this.grid.select(open.slice(0, 1));
+    store.announce("draw");
+  }
+
+  // Select these photos: in the given view if it has them, or else in one that does, as soon as they have been read.
+  returnTo(ids, view = this.view) {
+    if (!ids.length || (sameView(view, this.view) && this.grid.select(ids))) return;
+    for (const each of [view, { kind: "all" }, { kind: "examples" }]) {
+      const wanted = new Set(ids.map(pictureOf));
+      const found = idsOf(each).filter((id) => wanted.has(pictureOf(id)));
+      if (found.length && (found[0] !== pictureOf(found[0]) || !store.state.busy)) {
+        this.show(each);
+        return this.grid.select(found);
+      }
+    }
+    this.#wanted = store.state.busy ? [ids, view] : null;
+  }
+
+  update() {
+    const { kind, name } = this.view;
+    const basis = { folder: store.folder?.id, ready: store.state.ready, classes: JSON.stringify(store.classes) };
+    const [before, wanted] = [this.#basis, this.#wanted];
+    this.#basis = basis;
+    if (before?.classes !== basis.classes || store.state.job !== this.job) this.#held.clear();
+    this.job = store.state.job;
+    if (!before) this.#restore();
+    else if (kind === "class" && name !== null && !store.classes.includes(name) && !store.unsaved) this.show({ kind: "all" });
+    else if (kind === "audit" && !store.sample.length) this.show({ kind: "all" });
+    else if (before.folder !== basis.folder) this.show({ kind: kind === "review" ? kind : "all" });
+    else if (!before.ready && basis.ready && kind === "all" && !this.touched) this.show(this.view);
+    else this.grid.extend(idsOf(this.view));
+    if (wanted) this.returnTo(...wanted);
+  }
+
+  // The person has acted in the list, so nothing may move their selection any more.
+  touch() {
+    [this.touched, this.#wanted] = [true, null];
+  }
+
+  #restore() {
+    const { view, id, folder } = JSON.parse(sessionStorage.getItem("place")) ?? {};
+    const same = view && folder === store.folder?.id;
+    this.show(same ? view : { kind: store.folder ? "all" : "examples" });
+    if (same && id) this.returnTo([id]);
+  }
+
+  #moved() {
+    if (!this.#basis) return;
+    const inSight = new Set(this.grid.order.slice(...this.grid.inSight()));
+    for (const id of this.#held.keys()) if (!inSight.has(id)) this.#held.delete(id);
+    const place = { view: this.view, id: this.#wanted?.[0][0] ?? this.grid.current, folder: store.folder?.id };
+    sessionStorage.setItem("place", JSON.stringify(place));
+    store.announce("selection");
+  }
+})();
+
+function newCard(id) {
+  const picture = store.photo(id).readable ? thumbnail(id) : make("span", { className: "blank" });
+  const parts = [picture, make("span", { className: "tick", title: "Select" }), make("p")];
+  const card = make("div", { className: "card", role: "option", id: `photo-${id}` }, make("div", {}, ...parts));
+  card.ondblclick = ({ target }) => target.matches("img") && store.announce("enlarge");
+  return card;
+}
+
+function drawCard(id, card = newCard(id)) {
+  const [label, guess] = [listing.book.get(id), listing.guess(id)];
+  redraw(card.querySelector("p"), [label, guess, store.state.none], () => caption(id, label, guess));
+  card.classList.toggle("settled", Boolean(label?.whole));
+  return card;
+}
+
+function caption(id, label, guess) {
+  const badge = (kind, text) => make("span", { className: `badge ${kind}` }, text);
+  if (label) return [nameTag(store.inWords(label.names)), badge("yours", label.whole ? "yours" : "in part")];
+  if (!guess) return [make("span", { className: "hint" }, store.photo(id).readable ? "No label yet" : "Unreadable")];
+  const strange = guess.unknown && guess.names.length > 0;
+  const sure = badge(strange || guess.confidence < DOUBTFUL ? "doubt" : "", strange ? "unknown" : percent(guess.confidence));
+  const parts = [nameTag(store.inWords(guess.names)), sure];
+  if (!guess.second || guess.confidence >= WORTH_A_SECOND) return parts;
+  const second = store.inWords(guess.second);
+  const button = make("button", { className: "second", tabIndex: -1, title: `Label it ${second}` }, nameTag(`${second}?`));
+  button.onclick = (event) => {
+    event.stopPropagation();
+    store.announce("second", [id, guess.second]);
+    byId("grid").focus();
+  };
+  return [...parts, button];
+}
