@@ -19,6 +19,7 @@ PARTS = (
     "constants",
     "exits",
     "interfaces",
+    "review",
     "scale",
     "export",
 )

@@ -23,13 +23,15 @@ def paths_of(labelled):
     return [photo.path for photo in labelled.photos]
 
 
-def fastest_peer(script, paths):
-    features = {name: unit(runtime(paths[:4])) for name, runtime in script.runtimes.items()}
-    rates = interleaved(script.runtimes, paths)
-    rows = [
-        [name, f"{rate:.1f}", f"{(features[name] * features['The script']).sum(1).mean():.4f}"]
-        for name, rate in rates.items()
-    ]
+def fastest_peer(script, paths, only=""):
+    """Of the runtimes whose names start with `only`."""
+    runtimes = {name: runtime for name, runtime in script.runtimes.items() if name.startswith(only)}
+    features, scripts = (
+        {name: unit(run(paths[:4])) for name, run in runtimes.items()},
+        unit(script.torch_f32(paths[:4])),
+    )
+    rates = interleaved(runtimes, paths)
+    rows = [[name, f"{rate:.1f}", f"{(features[name] * scripts).sum(1).mean():.4f}"] for name, rate in rates.items()]
     table("The peers", ["Peer", "Photos a second", "Cosine to the script's features"], rows)
     return script.runtimes[max(rates, key=rates.get)]
 

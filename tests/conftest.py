@@ -13,6 +13,7 @@ from hypothesis import settings
 import fewpix
 from fewpix.cli import main
 from fewpix.files import cache_folder
+from tests.browsing import chromium, watched_page
 from tests.tiny import fill, make_encoder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -133,3 +134,15 @@ def loopback():
     for server in servers:
         server.shutdown()
         server.server_close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    with watched_page(browser) as opened:
+        yield opened

@@ -119,8 +119,7 @@ def test_it_serves_nothing_outside_its_folders(api, examples):
     while (state := api.get("/page/state").json())["busy"]:
         time.sleep(0.05)
     assert state["total"] == 6
-    listed = api.get("/page/photos", params={"listing": "examples"}).json()["photos"]
-    for name in (listed[0]["id"], str(examples / "red/0.png"), "../../etc/passwd"):
+    for name in (str(examples / "red/0.png"), "../../etc/passwd"):
         assert api.get("/page/picture", params={"id": name}).status_code == 404
     assert api.get("/static/%2e%2e/app.py").status_code == 404
 
@@ -140,3 +139,5 @@ def test_another_address_needs_a_token(cli, saved, home):
         )
         assert api.get("/", params={"token": token}, follow_redirects=True).status_code == 200
         assert api.get("/page/folders").json()["folders"] == []
+        example = next(iter(api.get("/page/state").json()["labels"]["labels"]))
+        assert api.get("/page/picture", params={"id": example}).status_code == 404

@@ -13,7 +13,7 @@ import fewpix
 from fewpix.deploy.cluster import shards
 from fewpix.images.photo import Photo
 from fewpix.output import rows as writing
-from tests.conftest import use_cache
+from tests.conftest import ROOT, use_cache
 from tests.tiny import fill
 
 FEWPIX = [sys.executable, "-m", "fewpix"]
@@ -57,14 +57,21 @@ def test_no_command_writes_over_somebody_elses_file(cli, tiny, saved, examples, 
         (sheet, ("predict", saved, own, "-o")),
         (own / "red/0.png", ("fit", own, "--encoder", tiny, "-o")),
         (notes, ("eval", saved, own, "--report")),
+        (shutil.copy(saved, tmp_path / "a.fewpix"), ("eval", saved, own, "--report")),
         (notes, ("export", saved, "-o")),
         (notes, ("label", own, "--examples", own, "--encoder", tiny, "--save")),
     ]:
-        before = target.read_bytes()
-        assert "fewpix did not write it" in cli(*command, target, code=1).err
+        before = (target := Path(target)).read_bytes()
+        assert "no earlier output of this kind" in cli(*command, target, code=1).err
         assert target.read_bytes() == before
-    with pytest.raises(fewpix.FewpixError, match="did not write it"):
+    with pytest.raises(fewpix.FewpixError, match="no earlier output"):
         fewpix.load(saved).save(notes)
+
+
+def test_a_classifier_of_any_format_may_be_fitted_again(colours, tmp_path):
+    for stored in (ROOT / "tests/stored").glob("*.fewpix"):
+        colours.save(shutil.copy(stored, tmp_path / "a.fewpix"))
+        assert [path.read_bytes() for path in tmp_path.iterdir()] == [colours.to_bytes()]
 
 
 @pytest.mark.parametrize("moved", ["photos", "photos/red"])

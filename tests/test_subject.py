@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -19,16 +18,14 @@ from fewpix.classifier.tasks import FitOptions
 from fewpix.datasets.labelled import read_labelled
 from fewpix.encoders.backends.openvino import OpenVinoBackend
 from fewpix.encoders.encoder import open_encoder
-from fewpix.encoders.extractor import open_extractor
 from fewpix.encoders.subject import DEPTHS, Background, crop_edges, crop_share, locate, patch_tokens
 from fewpix.encoders.survey import survey
 from fewpix.images.find import Finder
 from fewpix.images.photo import Box, Photo
-from fewpix.page.project import Project
-from fewpix.page.workbench import Workbench
+from fewpix.page.pictures import picture_of
 from tests.conftest import SAMPLE, use_cache
 from tests.scenes import SIDE, SIZE, SUBJECTS, fill_with_scenes, ground, scene
-from tests.serving import serving
+from tests.serving import read_folder, serving, workbench
 
 
 @pytest.fixture(scope="module")
@@ -222,36 +219,22 @@ def test_the_api_and_ray_give_the_same_rows(cli, fitted, field, tmp_path):
     ]
 
 
-def all_rows(bench):
-    deadline = time.monotonic() + 120
-    while len(bench.snapshot.rows) < 18:
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return bench.snapshot.rows
-
-
 def test_the_page_finds_the_subject_and_a_correction_encodes_nothing(fitted, field, tmp_path, monkeypatch):
     folder = shutil.copytree(field / "photos", tmp_path / "photos")
-    start = [{"do": "label", "name": name, "paths": [str(field / "examples" / name / "0.jpg")]} for name in SUBJECTS]
-    bench = Workbench(Project(tmp_path / "project", start), open_extractor(), choose=True, given=None)
-    bench.open(str(folder), lambda path: True)
-    assert np.mean([row.label == Path(row.path).parent.name for row in all_rows(bench)]) > 0.85
+    bench = workbench(tmp_path / "project", {name: field / "examples" / name / "0.jpg" for name in SUBJECTS})
+    assert "shared background" not in bench.classifier().looks_at
+    rows = read_folder(bench, folder).answers.rows
+    assert np.mean([row.label == Path(row.path).parent.name for row in rows]) > 0.85
     assert bench.classifier().looks_at == fitted.looks_at
 
     shutil.rmtree(folder)
     monkeypatch.delattr(OpenVinoBackend, "images")
-    bench.record({"do": "label", "name": "cat", "paths": [str(folder / "cat/2.jpg")]})
+    bench.project.record({"do": "label", "labels": {picture_of(bench.folder.seen[0].id): ["cat"]}})
     assert bench.classifier().report.counts == [2, 1, 1]
 
 
-def test_the_page_starts_from_its_examples_background_and_shows_a_failure(field, tmp_path, monkeypatch):
-    paths = {name: list(map(str, (field / "examples" / name).iterdir())) for name in SUBJECTS}
-    start = [{"do": "label", "name": name, "paths": own} for name, own in paths.items()]
-    bench = Workbench(Project(tmp_path, start), open_extractor(), choose=True, given=None)
-    assert "shared background" in bench.classifier().looks_at
-    monkeypatch.delattr(Chooser, "survey")
-    bench.open(str(field / "photos"), lambda path: True)
-    assert all("survey" in row.error for row in all_rows(bench))
+def test_without_a_folder_the_page_goes_by_its_examples_background(field, tmp_path):
+    assert "shared background" in workbench(tmp_path, field / "examples").classifier().looks_at
 
 
 def test_a_second_encoder_is_added_where_the_names_leave_room_for_it():

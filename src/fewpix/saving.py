@@ -1,7 +1,8 @@
 """Writing the files that users name, without ever losing their work or ours.
 
-A file is replaced only if fewpix wrote it and nobody has changed it since, which a note in the cache tells. One that
-looks like fewpix's but has no note, as after a copy from another computer, is kept under another name.
+A file is replaced only if fewpix wrote it, as the same kind, and nobody has changed it since,
+which a note in the cache tells. One that looks like fewpix's but has no note, as after a copy from another
+computer, is kept under another name.
 """
 
 import contextlib
@@ -11,6 +12,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import Enum
 from itertools import count
 from pathlib import Path
 
@@ -21,19 +23,19 @@ log = logging.getLogger(__name__)
 
 HEAD_BYTES = 4096
 _ADVICE = "Write to another file, or move that one away."
-_CLASSIFIER = re.compile(rb'.{8}\{"__metadata__":\{"fewpix":', re.DOTALL)  # its checksum forbids edits
-_OUR_STARTS = re.compile(
-    rb"(\xef\xbb\xbf)?path,label,confidence,error\b"
-    rb'|\{"path": .*"confidence": '
-    rb"|PAR1"
-    rb'|<!doctype html><html lang="en"><meta charset="utf-8"><title>Evaluation'
-    rb"|\x08.\x12\x06fewpix"
-    rb'|\{\n "',
-    re.DOTALL,
-)
 
 
-def needs_backup(name: str, state: str, start: bytes) -> bool:
+class Kind(Enum):
+    """What fewpix writes, each by how its files start."""
+
+    CLASSIFIER = rb'.{8}\{"(__metadata__":\{"(fewpix|format|sha256)":"[{\da-f]|/(drafts|memory|model)/)'
+    DETECTIONS = rb'\{\n "'
+    ONNX = rb"\x08.\x12\x06fewpix"
+    REPORT = rb'<!doctype html><html lang="en"><meta charset="utf-8"><title>Evaluation'
+    ROWS = rb'(\xef\xbb\xbf)?path,label,confidence,error\b|\{"path": .*"confidence": |PAR1'
+
+
+def needs_backup(name: str, kind: Kind, state: str, start: bytes) -> bool:
     """For an existing file, by its absolute path or address. Raises if it must stay where it is.
 
     `state` changes with its content, and `start` is its first bytes.
@@ -42,12 +44,13 @@ def needs_backup(name: str, state: str, start: bytes) -> bool:
         written = _note(name).read_text()
     except (OSError, ValueError):
         written = None
-    if written == state or _CLASSIFIER.match(start):
+    same_kind = re.match(kind.value, start, re.DOTALL)
+    if same_kind and (written == state or kind is Kind.CLASSIFIER):  # a classifier's checksum forbids edits
         return False
-    if written is not None:
+    if written not in (None, state):
         raise FewpixError(f"{name} has changed since fewpix wrote it, and may hold your work. {_ADVICE}")
-    if not _OUR_STARTS.match(start):
-        raise FewpixError(f"{name} exists, and fewpix did not write it. {_ADVICE}")
+    if not same_kind:
+        raise FewpixError(f"{name} exists, and is no earlier output of this kind. {_ADVICE}")
     return True
 
 
@@ -60,7 +63,7 @@ def _note(name: str) -> Path:
     return cache_folder() / "outputs" / hashlib.sha256(os.fsencode(name)).hexdigest()[:32]
 
 
-def check_destination(path: StrPath) -> bool:
+def check_destination(path: StrPath, kind: Kind) -> bool:
     """Refuse a path before the work that would fill it. Returns whether what is there must be kept."""
     check_writable(path)
     target = Path(path).resolve()
@@ -72,13 +75,13 @@ def check_destination(path: StrPath) -> bool:
             state = hashlib.file_digest(file, "sha256").hexdigest()
     except PermissionError:
         raise FewpixError(f"{path} is read-only, or open in another program. Close it, or write elsewhere.") from None
-    return needs_backup(str(target), state, start)
+    return needs_backup(str(target), kind, state, start)
 
 
 @contextmanager
-def saving(path: StrPath) -> Iterator[Path]:
+def saving(path: StrPath, kind: Kind) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path`. If it cannot by then, the result is kept beside it."""
-    check_destination(path)
+    check_destination(path, kind)
     if is_stream(path):
         yield Path(path)
         return
@@ -89,7 +92,7 @@ def saving(path: StrPath) -> Iterator[Path]:
             os.fsync(written.fileno())
             state = hashlib.file_digest(written, "sha256").hexdigest()
         try:
-            if check_destination(target):
+            if check_destination(target, kind):
                 log.info("The earlier %s is kept as %s.", target.name, target.rename(free_name(target, "old")).name)
             scratch.replace(target)
         except (OSError, FewpixError) as error:
@@ -99,8 +102,8 @@ def saving(path: StrPath) -> Iterator[Path]:
     remember(str(target), state)
 
 
-def save_bytes(path: StrPath, content: bytes) -> None:
-    with saving(path) as scratch:
+def save_bytes(path: StrPath, kind: Kind, content: bytes) -> None:
+    with saving(path, kind) as scratch:
         scratch.write_bytes(content)
 
 

@@ -31,7 +31,7 @@ from fewpix.images.find import Finder, Source, Sources
 from fewpix.images.photo import Photo, rendered
 from fewpix.images.rendering import Rendering
 from fewpix.parallel import batched
-from fewpix.saving import save_bytes
+from fewpix.saving import Kind, save_bytes
 
 _BATCH = 128
 _DIGITS = 4
@@ -199,7 +199,7 @@ class Classifier:
         return storage.serialise(self)
 
     def save(self, path: StrPath) -> None:
-        save_bytes(path, self.to_bytes())
+        save_bytes(path, Kind.CLASSIFIER, self.to_bytes())
 
 
 def load(path: StrPath) -> Classifier:

@@ -90,10 +90,10 @@ def fit(
 def _fit_and_save(given: dict[str, Any], path: str | None, only_these: bool = False) -> "fewpix.Classifier":
     """The options of `label` and `fit` have the names of `fewpix.fit`'s parameters."""
     from fewpix.cli.show import show_fit
-    from fewpix.saving import check_destination
+    from fewpix.saving import Kind, check_destination
 
     if path:
-        check_destination(path)
+        check_destination(path, Kind.CLASSIFIER)
     given = given | {
         "examples": o.labelled(given["examples"], given["path_column"], given["label_column"]),
         "bands": given["bands"] and o.numbers(given["bands"], "--bands"),
@@ -148,11 +148,11 @@ def evaluate(
     """Score a classifier on labelled photos."""
     from fewpix.cli.show import show_evaluation, show_unreadable
     from fewpix.output.report import write_report
-    from fewpix.saving import check_destination
+    from fewpix.saving import Kind, check_destination
 
     o.refuse_overwriting([report], [classifier, test])
     if report:
-        check_destination(report)
+        check_destination(report, Kind.REPORT)
     evaluation = fewpix.load(classifier).evaluate(o.labelled(test, path_column, label_column), group_by=group_by)
     show_unreadable([(row.path, row.error or "") for row in evaluation.unreadable])
     if report:

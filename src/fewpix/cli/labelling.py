@@ -26,7 +26,7 @@ from fewpix.output import sorting
 from fewpix.output.heatmaps import write_heatmaps
 from fewpix.output.rows import Columns, check_format, write_csv, write_rows
 from fewpix.progress import shown, track
-from fewpix.saving import check_destination
+from fewpix.saving import Kind, check_destination
 
 if TYPE_CHECKING:
     from fewpix.datasets.boxes import Detections
@@ -89,7 +89,7 @@ class Labelling:
             return
         if not self._writes_detections:
             check_format(output)
-        check_destination(output)
+        check_destination(output, Kind.DETECTIONS if self._writes_detections else Kind.ROWS)
 
     def _read_detections(self, path: str) -> "Detections":
         from fewpix.datasets.boxes import read_boxes

@@ -17,7 +17,7 @@ from fewpix.errors import FewpixError
 from fewpix.files import StrPath
 from fewpix.graph import Graph, integers
 from fewpix.heads.model import TAG_CUT
-from fewpix.saving import check_destination, save_bytes
+from fewpix.saving import Kind, check_destination, save_bytes
 
 
 def export(classifier: Classifier, path: StrPath) -> None:
@@ -25,7 +25,7 @@ def export(classifier: Classifier, path: StrPath) -> None:
 
     Outputs: `probabilities`, `(classes,)`; and the scalars `familiarity` and `unknown`.
     """
-    check_destination(path)
+    check_destination(path, Kind.ONNX)
     graph = Graph()
     image = graph.input("image", np.uint8, ("height", "width", 3))
     sections: list[Any] = []
@@ -47,7 +47,7 @@ def export(classifier: Classifier, path: StrPath) -> None:
         content = model.SerializeToString()
     except Exception as error:
         raise FewpixError("One ONNX file holds at most 2 GB. Fit with a smaller encoder.") from error
-    save_bytes(path, content)
+    save_bytes(path, Kind.ONNX, content)
 
 
 def _section(each: Pass, image: Any) -> Any:

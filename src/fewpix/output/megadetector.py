@@ -8,7 +8,7 @@ from typing import Any
 from fewpix.classifier.rows import Row
 from fewpix.datasets.boxes import Detections
 from fewpix.files import StrPath
-from fewpix.saving import saving
+from fewpix.saving import Kind, saving
 
 UNKNOWN = "unknown"
 
@@ -37,7 +37,7 @@ def write_megadetector(rows: Iterable[Row], detections: Detections, classes: Seq
             earlier = [pair for pair in box.get("classifications") or () if pair[0] not in ours]
             box["classifications"] = sorted([*ours.items(), *earlier], key=lambda pair: -pair[1])
             box["unknown"] = row.unknown
-    with saving(path) as scratch, scratch.open("w", encoding="ascii") as file:
+    with saving(path, Kind.DETECTIONS) as scratch, scratch.open("w", encoding="ascii", newline="") as file:
         json.dump(document, file, indent=1)
 
 

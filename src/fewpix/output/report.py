@@ -8,7 +8,7 @@ from fewpix.classifier.tag_evaluation import TagEvaluation
 from fewpix.files import StrPath, printable
 from fewpix.images.decode import thumbnail
 from fewpix.output.summary import Table, most_confused, percent, sentences, tables
-from fewpix.saving import save_bytes
+from fewpix.saving import Kind, save_bytes
 
 _MISTAKES = 48
 _MATRIX_CLASSES = 40
@@ -42,7 +42,7 @@ def write_report(evaluation: Evaluation | TagEvaluation, path: StrPath) -> None:
     if mistakes:
         parts.append(f"<h2>The most confident of {len(mistakes):,} mistakes</h2>")
         parts.append(f'<div class="gallery">{"".join(map(_figure, mistakes[:_MISTAKES]))}</div>')
-    save_bytes(path, printable("\n".join(parts)).encode())
+    save_bytes(path, Kind.REPORT, printable("\n".join(parts)).encode())
 
 
 def _curves(evaluation: Evaluation | TagEvaluation, classes: list[str]) -> str:

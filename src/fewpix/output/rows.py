@@ -17,7 +17,7 @@ from fewpix.errors import FewpixError, require
 from fewpix.files import StrPath, is_stream, printable
 from fewpix.images.photo import EDGES
 from fewpix.parallel import batched
-from fewpix.saving import saving
+from fewpix.saving import Kind, saving
 
 PROBABILITY_PREFIX = "p_"
 _BLOCK = 2**20
@@ -144,5 +144,5 @@ def check_format(path: StrPath) -> None:
 
 def write_rows(rows: Iterable[Row], columns: Columns, path: StrPath) -> None:
     check_format(path)
-    with saving(path) as scratch:
+    with saving(path, Kind.ROWS) as scratch:
         _WRITERS[Path(path).suffix.lower()](rows, columns, scratch)

@@ -90,12 +90,13 @@ class Pictures:
                 elif key:
                     self._project.identify(stand_in, picture_id(key), Sighting(key, path))
 
-    def keep_copies(self, rendering: Rendering) -> Iterator[None]:
-        """Of the labelled pictures that have none, yielding before each."""
+    def keep_copies(self, rendering: Rendering, in_reach: Mapping[bytes, str]) -> Iterator[None]:
+        """Of the labelled pictures that have none, yielding before each. `in_reach` has paths by key."""
         for picture, sighting in self._project.without_copies().items():
             if not sighting.key or picture not in self._project.taught.labels:
                 continue
             yield
+            sighting = replace(sighting, path=in_reach.get(sighting.key, sighting.path))
             try:
                 content = Photo(sighting.path).read()
                 if isinstance(content, bytes) and key_of(photo := Photo("", content)) == sighting.key:

@@ -48,7 +48,7 @@ class Taught:
     @property
     def none(self) -> str:
         """What a label without any class is called."""
-        return "no tags" if self.job == "tags" else f"not {self.good}" if self.good else "none of these"
+        return "no tags" if self.job == "tags" else f"not {self.good}" if self.good else "no class"
 
     def find(self, name: str) -> str | None:
         return self._spellings.get(key(name))

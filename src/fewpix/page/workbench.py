@@ -83,7 +83,9 @@ class Workbench:
     @property
     def notices(self) -> list[str]:
         snapshot = self.snapshot
-        changed = "Some photos have changed or gone. Read the folder again, with ↻." if self.folder.has_changed else None
+        changed = (
+            "Some photos have changed or gone. Read the folder again, with ↻." if self.folder.has_changed else None
+        )
         failures = (snapshot.reading.failure if snapshot.reading else None, self._copy_failure, changed)
         return [*filter(None, failures), *snapshot.answers.notices]
 
@@ -148,14 +150,14 @@ class Workbench:
             return self._reading is reading and self.folder is reading.folder
 
         reading.read(go_on)
-        self._stale.set()
+        self.wake()
 
     def _keep_copies(self) -> None:
         while self._uncopied.wait():
             self._uncopied.clear()
             try:
-                self.settled()
-                for _ in self.pictures.keep_copies(self.rendering):
+                in_reach = {each.key: each.photo.path for each in self.settled().folder.seen[:]}
+                for _ in self.pictures.keep_copies(self.rendering, in_reach):
                     self.settled()  # a refit comes first
                 self._copy_failure = None
             except Exception as error:

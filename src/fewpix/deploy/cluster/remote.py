@@ -85,7 +85,8 @@ def check_destination(address: str) -> bool:
         if not system.get_file_info(path).size:
             return False
         with system.open_input_file(path) as file:
-            return saving.needs_backup(_without_secrets(address), _state(address), file.read(saving.HEAD_BYTES))
+            start = file.read(saving.HEAD_BYTES)
+        return saving.needs_backup(_without_secrets(address), saving.Kind.ROWS, _state(address), start)
     except OSError as error:
         raise FewpixError(f"Cannot write {_without_secrets(address)}: {error}. Check your access to it.") from None
 

@@ -47,7 +47,7 @@ function draw() {
   redraw(byId("picture"), shown, () => shown.map((each) => thumbnail(each, ids.length > 1 ? 256 : 640)));
   byId("picture").classList.toggle("many", ids.length > 1);
   show("verdict", verdict(id, ids.length));
-  byId("reasons").hidden = ids.length > 1 || listing.view.kind === "audit";
+  byId("reasons").hidden = ids.length > 1 || listing.hidesGuesses;
   byId("path").hidden = ids.length > 1;
   byId("accept").hidden = !ids.some((each) => listing.names(each) && !listing.book.get(each)?.whole);
   byId("forget").hidden = listing.book !== store.labels || !ids.some((each) => store.labels.get(each));

@@ -61,15 +61,19 @@ export class Grid {
   }
 
   // Whether any of them is in the list.
-  select(ids, reveal = true) {
+  select(ids) {
     const wanted = new Set(ids);
     const found = this.order.filter((id) => wanted.has(id));
     if (!found.length) return false;
     this.selected = new Set(found);
-    if (!reveal) return !this.draw();
     this.#anchor = this.cursor = this.order.indexOf(found[0]);
     this.#reveal(false);
     return true;
+  }
+
+  selectAll() {
+    this.selected = new Set(this.order);
+    this.draw();
   }
 
   #reveal(toTop) {

@@ -20,7 +20,7 @@ function movement({ key, shiftKey }) {
 }
 
 function withControl({ key, shiftKey }, onPhotos) {
-  const selectAll = onPhotos && !viewer.open ? () => grid.select(grid.order, false) : undefined;
+  const selectAll = onPhotos && !viewer.open ? () => grid.selectAll() : undefined;
   return { z: shiftKey ? redo : undo, y: redo, a: selectAll }[key.toLowerCase()];
 }
 

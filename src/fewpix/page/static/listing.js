@@ -15,6 +15,7 @@ export const listing = new (class {
   #held = new Map();
   #basis = null;
   #wanted = null;
+  #touched = false;
 
   get book() {
     return this.view.kind === "audit" ? store.checks : store.labels;
@@ -24,9 +25,13 @@ export const listing = new (class {
     return [...this.grid.selected].filter((id) => store.photo(id).readable);
   }
 
+  get hidesGuesses() {
+    return ["audit", "group"].includes(this.view.kind);
+  }
+
   // The guess as it is on screen.
   guess(id) {
-    return this.view.kind === "audit" ? null : (this.#held.get(id) ?? store.photo(id).guess);
+    return this.hidesGuesses ? null : (this.#held.get(id) ?? store.photo(id).guess);
   }
 
   names(id) {
@@ -39,7 +44,7 @@ export const listing = new (class {
   }
 
   show(view) {
-    [this.view, this.#wanted] = [view, null];
+    [this.view, this.#wanted, this.#touched] = [view, null, false];
     this.#held.clear();
     this.grid.replace(idsOf(view));
     const open = this.grid.order.filter((id) => !this.book.get(id));
@@ -50,12 +55,14 @@ export const listing = new (class {
 
   // Select these photos: in the given view if it has them, or else in one that does, as soon as they have been read.
   returnTo(ids, view = this.view) {
+    this.touch();
     if (!ids.length || (sameView(view, this.view) && this.grid.select(ids))) return;
     for (const each of [view, { kind: "all" }, { kind: "examples" }]) {
       const wanted = new Set(ids.map(pictureOf));
       const found = idsOf(each).filter((id) => wanted.has(pictureOf(id)));
       if (found.length && (found[0] !== pictureOf(found[0]) || !store.state.busy)) {
         this.show(each);
+        this.touch();
         return this.grid.select(found);
       }
     }
@@ -64,23 +71,23 @@ export const listing = new (class {
 
   update() {
     const { kind, name } = this.view;
-    const basis = { folder: store.folder?.id, ready: store.state.ready, classes: JSON.stringify(store.classes) };
+    const { ready, read, total, job } = store.state;
+    const basis = { folder: store.folder?.id, stage: `${ready} ${read === total}`, classes: JSON.stringify([job, store.classes]) };
     const [before, wanted] = [this.#basis, this.#wanted];
     this.#basis = basis;
-    if (before?.classes !== basis.classes || store.state.job !== this.job) this.#held.clear();
-    this.job = store.state.job;
+    if (before?.classes !== basis.classes) this.#held.clear();
     if (!before) this.#restore();
     else if (kind === "class" && name !== null && !store.classes.includes(name) && !store.unsaved) this.show({ kind: "all" });
     else if (kind === "audit" && !store.sample.length) this.show({ kind: "all" });
     else if (before.folder !== basis.folder) this.show({ kind: kind === "review" ? kind : "all" });
-    else if (!before.ready && basis.ready && kind === "all" && !this.touched) this.show(this.view);
+    else if (before.stage !== basis.stage && !this.#touched && !this.hidesGuesses) this.show(this.view);
     else this.grid.extend(idsOf(this.view));
     if (wanted) this.returnTo(...wanted);
   }
 
   // The person has acted in the list, so nothing may move their selection any more.
   touch() {
-    [this.touched, this.#wanted] = [true, null];
+    [this.#touched, this.#wanted] = [true, null];
   }
 
   #restore() {
@@ -100,11 +107,15 @@ export const listing = new (class {
   }
 })();
 
+// The second half of a double click on a dialog's button falls on the card behind it.
+let firstClicked = null;
+addEventListener("click", ({ detail, target }) => detail === 1 && (firstClicked = target), true);
+
 function newCard(id) {
   const picture = store.photo(id).readable ? thumbnail(id) : make("span", { className: "blank" });
   const parts = [picture, make("span", { className: "tick", title: "Select" }), make("p")];
   const card = make("div", { className: "card", role: "option", id: `photo-${id}` }, make("div", {}, ...parts));
-  card.ondblclick = ({ target }) => target.matches("img") && store.announce("enlarge");
+  card.ondblclick = ({ target }) => target === firstClicked && target.matches("img") && store.announce("enlarge");
   return card;
 }
 
@@ -127,7 +138,7 @@ function caption(id, label, guess) {
   const button = make("button", { className: "second", tabIndex: -1, title: `Label it ${second}` }, nameTag(`${second}?`));
   button.onclick = (event) => {
     event.stopPropagation();
-    store.announce("second", [id, guess.second]);
+    if (event.detail < 2) store.announce("second", [id, guess.second]);
     byId("grid").focus();
   };
   return [...parts, button];

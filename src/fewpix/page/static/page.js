@@ -56,7 +56,7 @@ function drawHeading() {
   show("subtitle", ready || busy || view.kind !== "all" ? VIEWS[view.kind].hint : nextStep());
   show("empty", !grid.order.length && nextStep());
   byId("select-all").hidden = !grid.order.length || view.kind === "audit";
-  byId("accept-screen").hidden = !grid.order.length || !ready || ["audit", "examples", "unreadable"].includes(view.kind);
+  byId("accept-screen").hidden = !grid.order.length || !ready || listing.hidesGuesses || ["examples", "unreadable"].includes(view.kind);
 }
 
 let scheduled = false;
@@ -88,7 +88,7 @@ const BUTTONS = {
   open: () => pickFolder(),
   undo: onPhotos(undo),
   redo: onPhotos(redo),
-  "select-all": onPhotos(() => listing.grid.select(listing.grid.order, false)),
+  "select-all": onPhotos(() => listing.grid.selectAll()),
   "accept-screen": onPhotos(acceptScreen),
   "download-csv": () => save("csv", {}, `${store.folder.name.replaceAll("/", "-")}-labels.csv`),
   "download-all": () => save("csv", { all: true }, "all-folders-labels.csv"),
@@ -99,7 +99,7 @@ for (const button of document.querySelectorAll("dialog .cancel")) button.onclick
 for (const dialog of document.querySelectorAll("dialog:not(#viewer)")) {
   dialog.onclose = () => document.querySelector("dialog[open]") || byId("grid").focus();
 }
-byId("grid").addEventListener("pointerdown", () => listing.touch());
+for (const kind of ["pointerdown", "wheel", "keydown"]) byId("grid").addEventListener(kind, () => listing.touch(), { passive: true });
 addEventListener("beforeunload", (event) => (store.unsaved || uploading()) && event.preventDefault());
 
 store.on("draw", draw);

@@ -21,7 +21,6 @@ const strip = (ids, note) => make("span", { className: "strip" }, ...ids.slice(0
 function viewButton(view, ...parts) {
   const button = make("button", { className: "view", view }, ...parts);
   button.onclick = () => {
-    listing.touched = false;
     listing.show(view);
     byId(view.kind === "group" ? "other-class" : "grid").focus();
   };
