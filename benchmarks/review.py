@@ -23,7 +23,8 @@ PHOTOS = 5000
 TIMED_KEY = """async (key) => {
     const { store } = await import("/static/store.js");
     const drawn = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-    const [card, photos, started] = [document.querySelector(".card[aria-selected=true]"), store.photos, performance.now()];
+    const card = document.querySelector(".card[aria-selected=true]");
+    const [photos, started] = [store.photos, performance.now()];
     document.getElementById("grid").dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
     do await drawn(); while (!card.querySelector(".yours"));
     const shown = performance.now() - started;
