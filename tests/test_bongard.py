@@ -1,3 +1,4 @@
+import base64
 import json
 
 import pytest
@@ -49,15 +50,34 @@ def test_every_method_runs_with_each_picture_encoded_once(cli, tiny, benchmark, 
     assert len(calls) == 21
 
 
-def test_the_ablation_and_synthetic_supports(cli, tiny, benchmark, tmp_path):
-    for colour, other in zip(COLOURS, ("blue", "red", "green"), strict=True):
-        for name, shown in ((f"hold {colour}", colour), (f"not hold {colour}", other)):
-            (tmp_path / name).mkdir()
-            picture(shown, 9).save(tmp_path / name / "a.png")
-    command = ("bongard", benchmark, "--images", benchmark, "--encoder", tiny, "--ablation", "--synthetic", tmp_path)
-    shown = cli(*command).out
-    assert all(title in shown for title in ("zero-shot", "+ textual adapter", "+ query model", "+ both"))
-    assert "drawn from the concept" in cli(*command, "--hide-concept", code=1).err
+def test_the_papers_supports_are_drawn_from_the_problems_and_feed_its_ablations(
+    cli, tiny, benchmark, loopback, tmp_path
+):
+    def draw(request):
+        """It paints every concept's positives in the colour of its negatives, and the other way round."""
+        concept = request["prompt"].split()[-1]
+        colour = (
+            concept if "does not" in request["prompt"] else {"red": "blue", "green": "red", "blue": "green"}[concept]
+        )
+        pictures = (encoded(picture(colour, 100 * len(seen) + number)) for number in range(request["n"]))
+        return 200, {"data": [{"b64_json": base64.b64encode(each).decode()} for each in pictures]}
+
+    address, seen = loopback(draw)
+    file, options = benchmark / f"bongard_hoi_{SPLITS[0]}.json", ("--encoder", tiny)
+    cli("synth", "--problems", file, "-o", tmp_path, "--server", address, "--model", "m", "--keep", 12, *options)
+    assert [request["prompt"] for request in seen[::3]][:2] == [
+        "a photo that person hold red",
+        "a photo that person does not hold red",
+    ]
+    command = ("bongard", file, "--images", benchmark, *options, "--ablation", "--backbones", tiny, "--json")
+    plain, misled = (
+        {each["title"]: each["accuracy"] for each in cli(*command, *more).json["results"]}
+        for more in ((), ("--synthetic", tmp_path))
+    )
+    learning = ["tt-dna", "+ textual adapter", "+ query model", "+ both", f"tt-dna on {tiny}", f"tt-dna-f on {tiny}"]
+    assert (list(plain), plain["zero-shot"]) == (["zero-shot", *learning], misled["zero-shot"])
+    assert all(plain[title] > 0.8 and misled[title] <= 0.5 for title in learning)
+    assert "drawn from the concept" in cli(*command, "--synthetic", tmp_path, "--hide-concept", code=1).err
 
 
 def test_an_encoder_that_reads_no_text_needs_the_concept_hidden(cli, benchmark):
@@ -80,3 +100,11 @@ def test_a_problem_of_ones_own(cli, tiny, examples, tmp_path, concept):
         "negative",
         "positive",
     ]
+
+
+def test_ones_own_problem_takes_synthetic_supports(cli, tiny, examples, tmp_path):
+    queries, drawn = fill(tmp_path / "queries", 1, colours=["green"]), fill(tmp_path / "drawn", 8, colours=["green"])
+    command = ("bongard", queries, "--positives", examples / "red", "--negatives", examples / "blue", "--encoder", tiny)
+    for side in ("positive", "negative"):
+        next(drawn.iterdir()).rename(drawn / side)
+        assert [row["label"] for row in cli(*command, "--method", "tt-dna", "--synthetic", drawn).rows] == [side]

@@ -36,7 +36,7 @@ def test_odd_names_lead_back_to_their_files_in_every_format(cli, tiny, examples,
     fewpix.fit({"=cmd|red": examples / "red", "blue": examples / "blue"}, encoder=tiny).save("a.fewpix")
     for output in ("o.csv", "o.jsonl", "o.parquet"):
         cli("predict", "a.fewpix", "-o", output, "--", *ODD_NAMES)
-    with open("o.csv", errors="surrogateescape", newline="") as file:
+    with open("o.csv", encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
         rows = list(csv.DictReader(file))
     assert rows == cli("predict", "a.fewpix", "--", *ODD_NAMES).rows
     assert [os.path.normpath(row["path"]) for row in rows] == ODD_NAMES

@@ -175,10 +175,11 @@ def test_a_workbook_reads_as_its_csv(folder):
     book = openpyxl.Workbook()
     book.active.append(["Notes, on a sheet of their own"])
     labels = book.create_sheet("labels")
-    for row in [["Path", "Label"], ["red\\0.png", "métal"], [], ["blue/0.png", 7]]:
+    for row in [["Path", "Label"], ["red\\0.png", "métal"], [], ["blue/0.png", 7], ["blue/1.png"]]:
         labels.append(row)
+    labels.merge_cells("B4:B5")
     book.save(folder / "labels.xlsx")
-    assert [name for _, name in read_labelled(folder / "labels.xlsx").pairs()] == ["métal", "7"]
+    assert [name for _, name in read_labelled(folder / "labels.xlsx").pairs()] == ["métal", "7", "7"]
     (folder / "labels.xlsx").write_bytes(b"PK damaged")
     with pytest.raises(FewpixError, match="Cannot read the workbook"):
         read_labelled(folder / "labels.xlsx")

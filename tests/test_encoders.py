@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 
 import numpy as np
+import open_clip
 import pytest
 import safetensors.torch
 import torch
@@ -15,6 +16,7 @@ from fewpix.encoders.encoder import Encoder
 from fewpix.encoders.extractor import Extractor, open_extractor
 from fewpix.encoders.passes import Pass
 from fewpix.encoders.sources import find_weights
+from fewpix.encoders.tokenizer import Tokenizer
 from fewpix.images.find import Finder
 from fewpix.images.photo import Photo
 from tests.processes import python
@@ -183,6 +185,19 @@ def test_files_that_timm_left_do_not_hide_a_models_text_tower(name, tmp_path):
     (snapshot / "open_clip_model.safetensors").touch()  # spares the test a download
     code = f"from fewpix.encoders.sources import find_weights; print(find_weights({name!r}).has_text)"
     assert python(code, HF_HUB_CACHE=str(tmp_path)).stdout == "True\n"
+
+
+def test_the_separator_is_stripped_as_open_clip_does_for_clipa(tiny, tmp_path):
+    folder = shutil.copytree(tiny, tmp_path / "model")
+    marks = {"pad_token": "<pad>", "sep_token": "</s>", "tokenizer_class": "PreTrainedTokenizerFast"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(marks))
+    config = json.loads((folder / "open_clip_config.json").read_text())
+    config["model_cfg"]["text_cfg"]["tokenizer_kwargs"]["strip_sep_token"] = True
+    (folder / "open_clip_config.json").write_text(json.dumps(config))
+    texts = ["a wren", "long " * 40]
+    tokens = Tokenizer(find_weights(str(folder)))(texts)
+    assert (tokens == open_clip.get_tokenizer(f"local-dir:{folder}")(texts).numpy()).all()
+    assert 29 not in tokens
 
 
 def test_a_checkpoint_may_be_in_bfloat16(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from sklearn.svm import SVC
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, normalize
 
 from fewpix.encoders.encoder import open_encoder
 from fewpix.encoders.prompts import LearnedPrompts
@@ -166,16 +166,76 @@ def test_clip_adapter():
     assert_allclose(head.scores(QUERIES), 100 * norm(0.2 * adapted + 0.8 * u) @ T.T, atol=1e-3)
 
 
-def test_coop_encodes_sixteen_shared_vectors_before_each_name(tiny):
-    encoder = open_encoder(tiny)
-    model, names = encoder.weights.load(), ["ant", "bee", "moth"]
-    tokens = torch.from_numpy(Tokenizer(encoder.weights)(["x " * 16 + f"{name}." for name in names]))
-    vectors = model.token_embedding(tokens)
-    vectors[:, :16] = 0.02 * torch.randn(16, 32, generator=torch.Generator().manual_seed(0))
-    hidden = model.ln_final(model.transformer(vectors + model.positional_embedding, attn_mask=model.attn_mask))
-    text = norm((hidden[range(3), tokens.argmax(1)] @ model.text_projection).numpy())
-    task = replace(PLAIN, names=names, prompts=lambda: LearnedPrompts(model, Tokenizer(encoder.weights), "cpu", False))
-    assert_allclose(scores("coop", task, epochs=0), 100 * X @ text.T, atol=1e-2)
+@pytest.fixture
+def prompted(tiny):
+    """A task with the tiny text tower, and that tower written out: vectors and their endings to 100 × the features."""
+    weights = open_encoder(tiny).weights
+    model, tokenizer = weights.load(), Tokenizer(weights)
+
+    def text(vectors, endings):
+        tokens = torch.from_numpy(tokenizer(["x " * vectors.shape[1] + ending for ending in endings]))
+        joined = torch.cat([vectors, model.token_embedding(tokens)[:, vectors.shape[1] :]], 1)
+        hidden = model.ln_final(model.transformer(joined + model.positional_embedding, attn_mask=model.attn_mask))
+        return 100 * normalize(hidden[range(3), tokens.argmax(1)] @ model.text_projection).double()
+
+    names = ["ant", "bee", "moth"]
+    return replace(PLAIN, names=names, prompts=lambda: LearnedPrompts(weights.load(), tokenizer, "cpu", False)), text
+
+
+def test_coop_trains_sixteen_shared_vectors_before_each_name(prompted):
+    task, text = prompted
+    vectors = (0.02 * torch.randn(16, 32, generator=torch.Generator().manual_seed(0))).requires_grad_()
+
+    def weight():
+        return text(vectors.expand(3, -1, -1), [f"{name}." for name in task.names])
+
+    untrained, velocity = X @ weight().detach().numpy().T, 0
+    for rate in (1e-5, 0.004 / 2):  # the warm-up epoch, then halfway down the cosine
+        (gradient,) = torch.autograd.grad(
+            cross_entropy(torch.tensor(S) @ weight().T, torch.tensor(task.labels)), vectors
+        )
+        velocity = 0.9 * velocity + gradient + 5e-4 * vectors.data
+        vectors.data -= rate * velocity
+    expected = X @ weight().detach().numpy().T
+    assert np.abs(expected - untrained).max() > 0.5
+    assert_allclose(scores("coop", task, epochs=2, learning_rate=0.004), expected, atol=2e-2)
+
+
+def test_tpt_trains_four_shared_vectors_and_one_for_each_side(prompted):
+    (task, text), rng = prompted, torch.Generator().manual_seed(0)
+    starts = [0.02 * torch.randn(*size, 32, generator=rng).numpy() for size in ((1, 4), (3, 1))]
+
+    def weight(shared, own):
+        return text(torch.cat([shared.expand(3, -1, -1), own], 1), ["."] * 3)
+
+    trained = first_step(lambda *vectors: torch.tensor(S) @ weight(*vectors).T, *starts, rate=0.005, eps=1e-8)
+    assert_allclose(scores("tpt", task, epochs=1), X @ weight(*map(torch.tensor, trained)).numpy().T, atol=2e-2)
+
+
+def test_auto():
+    task = World(spread=2, naming=0.3).task([2, 3, 5])
+    head, labels = METHODS["auto"].fit(task).head, np.eye(3)[task.labels]
+    shares = {each.normaliser.start: each.weight for each in head.kernels[0].components}
+
+    def standardised(rows, columns):
+        examples = task.features[:, columns].astype(float)
+        return norm((rows[:, columns] - examples.mean(0)) / (examples.std(0) + examples.std(0).mean() / 10))
+
+    def similarities(rows):
+        features = (LAYOUT.final, LAYOUT.main.stage(0), LAYOUT.main.stage(1))
+        cosines = {each.start: standardised(rows, each) @ standardised(task.features, each).T for each in features}
+        return sum(shares[start] * np.exp(each - 1) for start, each in cosines.items())
+
+    def names(rows):
+        logits = 0.3 * 100 * norm(rows[:, LAYOUT.final]) @ (task.text - task.text.mean(0)).T
+        return torch.tensor(logits).softmax(1).numpy() - 1 / 3, 0.05 * logits
+
+    guessed = names(task.features)[0]
+    trust = np.clip(np.vdot(guessed, labels - 1 / 3) / np.vdot(guessed, guessed), 0, 1)
+    targets = labels * (10 / 3 / labels.sum(0)) ** 0.5 - 1 / 3 - trust * sum(names(task.features))
+    learned = similarities(QUERIES) @ np.linalg.solve(similarities(task.features) + 0.03 * np.eye(10), targets)
+    assert (trust > 0, sum(shares.values())) == (True, pytest.approx(1))
+    assert_allclose(head.scores(QUERIES), trust * sum(names(QUERIES)) + learned, atol=1e-3)
 
 
 def test_prototype_methods():

@@ -74,6 +74,7 @@ def test_heic_without_its_extra_gives_the_install_command(monkeypatch):
 @pytest.mark.parametrize(
     "exif", [b"Exif\0\0nonsense", b"Exif\0\0II*\0\xff\xff\xff\x7f", b"Exif\0\0MM\0*\0\0\0\x08\xff"]
 )
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")  # pytest resets the filter that fewpix sets
 def test_damaged_metadata_does_not_spoil_a_good_photo(kind, exif):
     assert gap(encoded(CAT, kind, exif=exif, icc_profile=b"no profile")) < 6
     assert gap(encoded(CAT.convert("CMYK"), "JPEG", exif=exif, icc_profile=b"no profile")) < 6

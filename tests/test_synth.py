@@ -35,6 +35,13 @@ def test_an_endpoint_is_paid_once_for_each_picture(cli, loopback, tiny, examples
     assert fewpix.fit(examples, synthetic=tmp_path, method="tt-dna-f", encoder=tiny).method == "tt-dna-f"
 
 
+def test_a_paid_request_that_fails_is_not_sent_again(cli, loopback, tiny, tmp_path):
+    address, seen = loopback(lambda request: (500, {}, {"retry-after-ms": "1"}))
+    options = ("--server", address, "--model", "painter", "--encoder", tiny, "--keep", 1)
+    assert "make 2 paid requests" in cli("synth", "--classes", "red,blue", "-o", tmp_path, *options, code=1).err
+    assert len(seen) == 2
+
+
 @pytest.mark.parametrize("own", [True, False])
 def test_links_are_fetched_only_from_the_same_server(cli, loopback, tiny, tmp_path, own):
     elsewhere, leaked = loopback(lambda request: (200, b""))

@@ -17,7 +17,7 @@ from itertools import count
 from pathlib import Path
 
 from fewpix.errors import FewpixError
-from fewpix.files import StrPath, cache_folder, check_writable, is_stream, scratch_for, write_text
+from fewpix.files import StrPath, cache_folder, check_writable, is_stream, scratch_for
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +41,13 @@ def needs_backup(name: str, kind: Kind, state: str, start: bytes) -> bool:
     `state` changes with its content, and `start` is its first bytes.
     """
     try:
-        written = _note(name).read_text()
+        written = _note(name).read_text().splitlines()
     except (OSError, ValueError):
-        written = None
+        written = []
     same_kind = re.match(kind.value, start, re.DOTALL)
-    if same_kind and (written == state or kind is Kind.CLASSIFIER):  # a classifier's checksum forbids edits
+    if same_kind and (state in written or kind is Kind.CLASSIFIER):  # a classifier's checksum forbids edits
         return False
-    if written not in (None, state):
+    if written and state not in written:
         raise FewpixError(f"{name} has changed since fewpix wrote it, and may hold your work. {_ADVICE}")
     if not same_kind:
         raise FewpixError(f"{name} exists, and is no earlier output of this kind. {_ADVICE}")
@@ -55,8 +55,11 @@ def needs_backup(name: str, kind: Kind, state: str, start: bytes) -> bool:
 
 
 def remember(name: str, state: str) -> None:
-    with contextlib.suppress(OSError, FewpixError):  # without the note, a rerun keeps a copy
-        write_text(_note(name), state)
+    """The note has a line for each state that fewpix has written there, since two runs may end at once."""
+    with contextlib.suppress(OSError):  # without the note, a rerun keeps a copy
+        _note(name).parent.mkdir(parents=True, exist_ok=True)
+        with _note(name).open("a") as note:
+            note.write(f"{state}\n")
 
 
 def _note(name: str) -> Path:
@@ -94,12 +97,12 @@ def saving(path: StrPath, kind: Kind) -> Iterator[Path]:
         try:
             if check_destination(target, kind):
                 log.info("The earlier %s is kept as %s.", target.name, target.rename(free_name(target, "old")).name)
+            remember(str(target), state)
             scratch.replace(target)
         except (OSError, FewpixError) as error:
             kept = scratch.rename(free_name(target, "new"))
             reason = f"Cannot replace {path}: {error.strerror}." if isinstance(error, OSError) else error
             raise FewpixError(f"{reason} This run's result is in {kept}.") from None
-    remember(str(target), state)
 
 
 def save_bytes(path: StrPath, kind: Kind, content: bytes) -> None:

@@ -6,7 +6,7 @@ import os
 import sys
 from itertools import product
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -77,6 +77,9 @@ def synth(
     output: Folder,
     examples: Annotated[str | None, Argument(help=o.LABELLED)] = None,
     classes: o.Classes = None,
+    problems: Annotated[
+        str | None, Option(metavar="PATH", help="Bongard annotations, to draw TT-DNA's supports for every concept.")
+    ] = None,
     model: Annotated[str | None, Option(help="A diffusers pipeline, or the name that --server knows.")] = None,
     server: Server = None,
     candidates: Annotated[
@@ -99,13 +102,21 @@ def synth(
     from fewpix.encoders.extractor import open_extractor
     from fewpix.output.sorting import check_apart
     from fewpix.research import synth as job
+    from fewpix.research.layouts.bongard import read_problems, split_files
     from fewpix.research.synth.generators import DiffusersGenerator, ServerGenerator
 
     if bool(model) == bool(candidates) or (server and not model):
         raise FewpixError("Give one source of pictures: --server with --model, --model alone, or --candidates.")
     check_apart(output, filter(None, (examples, candidates)))
-    labelled, sentences = gather(examples or (None if classes else candidates), classes, shots, seed)
-    orders, opened = job.make_orders(labelled, sentences, prompt, keep, oversample), open_extractor(encoder)
+    if problems and (examples or classes):
+        raise FewpixError("--problems names the classes. Leave out the examples and --classes.")
+    if problems:
+        listed = (each for file in split_files([problems]).values() for each in read_problems(file))
+        orders = job.orders_for_problems(listed, keep, oversample)
+    else:
+        labelled, sentences = gather(examples or (None if classes else candidates), classes, shots, seed)
+        orders = job.make_orders(labelled, sentences, prompt, keep, oversample)
+    opened = open_extractor(encoder)
     opened.main.weights.require_text()
     if model:
         generator = ServerGenerator(server, model, size) if server else DiffusersGenerator(model, size, steps, seed)
@@ -120,7 +131,7 @@ def synth(
         drawings.fill(orders)
         pools = [drawings.of(order) for order in orders]
     else:
-        given = read_labelled(candidates or "").under(labelled.classes, "The candidates").pairs()
+        given = read_labelled(candidates or "").under([order.name for order in orders], "The candidates").pairs()
         pools = [[photo for photo, name in given if name == order.name] for order in orders]
     if not dry_run:
         kept = sum(job.keep_best(opened, order, pool, Path(output)) for order, pool in zip(orders, pools, strict=True))
@@ -138,7 +149,10 @@ def bongard(
     method: Annotated[str, Option(help=f"One or more of {', '.join(method_names(bongard=True))}.")] = "auto",
     hide_concept: Annotated[bool, Option("--hide-concept", help="Keep the concept from the method.")] = False,
     both: Annotated[bool, Option("--both", help="Run with the concept given and hidden.")] = False,
-    ablation: Annotated[bool, Option("--ablation", help="Run the TT-DNA paper's ablation.")] = False,
+    ablation: Annotated[bool, Option("--ablation", help="Run the TT-DNA paper's ablations.")] = False,
+    backbones: Annotated[
+        str | None, Option(metavar="ENCODERS", help="Those that --ablation compares. Default: the four of CLIP.")
+    ] = None,
     crop: Annotated[bool, Option(help="Crop to the annotated region, as the official baselines do.")] = True,
     limit: Annotated[int | None, Option(min=1, help="Solve only the first problems of each file.")] = None,
     positives: Annotated[str | None, Option(metavar="DIR", help="Your own problem's positives.")] = None,
@@ -155,28 +169,31 @@ def bongard(
     from fewpix.cli.show import print_table
     from fewpix.datasets.descriptions import read_descriptions
     from fewpix.research import bongard as job
+    from fewpix.research.bench.ablations import BACKBONES
     from fewpix.research.layouts.bongard import read_problems, split_files
 
     fixed = o.parse_settings(settings)
     if positives and negatives:
         labelling, concept = Labelling(o.expand_wildcards(paths)), None if hide_concept else concept
         extras = {"method": method, "encoder": encoder, "settings": fixed, "descriptions": descriptions}
-        labelling.run(job.fit_problem(positives, negatives, concept, **extras))
+        labelling.run(job.fit_problem(positives, negatives, concept, synthetic, **extras))
         return
     if positives or negatives or not images:
         raise FewpixError("Give --images with annotation files, or --positives and --negatives with your queries.")
-    wanted = job.ABLATION if ablation else {name: (name, {}) for name in o.names(method) or [method]}
-    runs = {title: (find_method(name, bongard=True), fixed | own) for title, (name, own) in wanted.items()}
+    tables = [(encoder, job.ABLATION if ablation else {name: (name, {}) for name in o.names(method) or [method]})]
+    for backbone in (BACKBONES if backbones is None else o.names(backbones)) if ablation else ():
+        tables.append((backbone, {f"{name} on {backbone}": (name, {}) for name in job.BACKBONE_METHODS}))
     splits = {name: read_problems(file)[:limit] for name, file in split_files(paths).items()}
-    described = read_descriptions(descriptions) if descriptions else None
-    benchmark = job.Benchmark(splits, images, encoder=encoder, crop=crop, descriptions=described, synthetic=synthetic)
-    if both or not hide_concept:
-        benchmark.check_reads_concepts()
-    benchmark.encode([chosen for chosen, _ in runs.values()])
+    given: dict[str, Any] = {
+        "descriptions": read_descriptions(descriptions) if descriptions else None,
+        "synthetic": synthetic,
+    }
+    benchmarks = [job.Benchmark(splits, images, encoder=name, crop=crop, **given) for name, _ in tables]
+    hidings = (False, True) if both else (hide_concept,)
     results = [
-        {**benchmark.summary(chosen, hidden, own), "title": title}
-        for title, (chosen, own) in runs.items()
-        for hidden in ((False, True) if both else (hide_concept,))
+        result
+        for benchmark, (_, runs) in zip(benchmarks, tables, strict=True)
+        for result in benchmark.table(runs, fixed, hidings)
     ]
     if as_json:
         print(json.dumps(results[0] | ({"results": results} if results[1:] else {})))

@@ -24,22 +24,30 @@ class Tokenizer:
         self._cleaning = config.get("tokenizer_kwargs", {}).get("clean", "whitespace")
         self._own = self._clip = None
         self.pad = 0
+        self._stripped: int | None = None
         if config.get("hf_tokenizer_name"):
             import tokenizers
 
             try:
                 self._own = tokenizers.Tokenizer.from_file(str(weights.folder / "tokenizer.json"))
-                pad = json.loads((weights.folder / "tokenizer_config.json").read_bytes())["pad_token"]
+                marks = json.loads((weights.folder / "tokenizer_config.json").read_bytes())
+                self.pad = self._id_of(marks["pad_token"]) or 0
+                if config.get("tokenizer_kwargs", {}).get("strip_sep_token"):  # as for CLIPA
+                    self._stripped = self._id_of(marks.get("sep_token", "[SEP]"))
             except Exception as error:  # tokenizers raises the base class
                 raise FewpixError(f"Cannot read the tokenizer in {weights.folder}: {error}. Fetch it again.") from None
             self._own.no_padding()
             self._own.no_truncation()
-            self.pad = self._own.token_to_id(pad["content"] if isinstance(pad, dict) else pad) or 0
         else:
             weights.require_torch()
             from open_clip.tokenizer import SimpleTokenizer
 
             self._clip = SimpleTokenizer(**config.get("tokenizer_kwargs", {}))
+
+    def _id_of(self, mark: str | dict[str, str]) -> int | None:
+        assert self._own is not None
+        found: int | None = self._own.token_to_id(mark["content"] if isinstance(mark, dict) else mark)
+        return found
 
     def ids(self, text: str) -> list[int]:
         """All of a text's tokens with the start and end marks, however many."""
@@ -62,4 +70,4 @@ class Tokenizer:
         tokens = np.full((len(texts), self.length), self.pad, np.int64)
         for row, ids in zip(tokens, map(self.ids, texts), strict=True):
             row[: len(ids)] = ids if len(ids) <= self.length else [*ids[: self.length - 1], ids[-1]]
-        return tokens
+        return np.where(tokens == self._stripped, self.pad, tokens)

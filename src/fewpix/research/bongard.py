@@ -23,12 +23,13 @@ from fewpix.encoders.passes import Pass
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath
 from fewpix.images.find import Sources
-from fewpix.methods import Method
+from fewpix.methods import Method, find_method
 from fewpix.methods.task import Rows, Task
 from fewpix.parallel import batched
 from fewpix.research.layouts.bongard import Problem, locate
 
 SIDES = ("false", "true")
+_OWN_SIDES = ("negative", "positive")
 ABLATION: dict[str, tuple[str, dict[str, float]]] = {
     "zero-shot": ("zero-shot", {}),
     "tt-dna": ("tt-dna", {}),
@@ -36,6 +37,7 @@ ABLATION: dict[str, tuple[str, dict[str, float]]] = {
     "+ query model": ("tt-dna-f", {"textual_adapter": 0}),
     "+ both": ("tt-dna-f", {}),
 }
+BACKBONE_METHODS = ("tt-dna", "tt-dna-f")
 _TASKS_AT_ONCE = 512
 
 
@@ -114,7 +116,21 @@ class Benchmark:
                 features = self._features[method.from_patches] = extended.images(self._photos)
                 self._features.setdefault(None, features[:, : self._extractor.layout.width])
 
-    def check_reads_concepts(self) -> None:
+    def table(
+        self, runs: Mapping[str, tuple[str, dict[str, float]]], fixed: dict[str, float], hidings: Sequence[bool]
+    ) -> list[dict[str, Any]]:
+        """`runs` has a method and its settings for each title. Each runs with the concept given, hidden or both."""
+        methods = {title: find_method(name, bongard=True) for title, (name, _) in runs.items()}
+        if not all(hidings):
+            self._check_reads_concepts()
+        self.encode(list(methods.values()))
+        return [
+            {**self.summary(methods[title], hidden, fixed | settings), "title": title}
+            for title, (_, settings) in runs.items()
+            for hidden in hidings
+        ]
+
+    def _check_reads_concepts(self) -> None:
         if not (weights := self._extractor.main.weights).has_text:
             raise FewpixError(f"{weights.name} reads no text, and so cannot be given concepts. Add --hide-concept.")
 
@@ -190,10 +206,15 @@ def _shape(pair: tuple[Task, list[int]]) -> tuple[int, int]:
     return len(pair[0].labels), len(pair[0].synthetic.labels) if pair[0].synthetic else 0
 
 
-def fit_problem(positives: Sources, negatives: Sources, concept: str | None = None, **options: Any) -> Classifier:
+def fit_problem(
+    positives: Sources, negatives: Sources, concept: str | None = None, synthetic: StrPath | None = None, **options: Any
+) -> Classifier:
     """A classifier of `negative` and `positive`. `concept` says what the positives show, such as `ride bicycle`."""
     classes = dict(zip("01", prompts(concept), strict=True)) if concept else None
-    fitted = fit({"0": negatives, "1": positives}, classes=classes, **options)
+    drawn = None
+    if synthetic is not None:
+        drawn = replace(read_labelled(synthetic).under(_OWN_SIDES, "The synthetic examples"), classes=["0", "1"])
+    fitted = fit({"0": negatives, "1": positives}, classes=classes, synthetic=drawn, **options)
     if not all(fitted.report.counts):
         raise FewpixError("A Bongard problem needs a photo or more on each side.")
-    return replace(fitted, classes=["negative", "positive"])
+    return replace(fitted, classes=list(_OWN_SIDES))

@@ -13,7 +13,7 @@ class RefusedError(FewpixError):
     """This request came to nothing, but others may not."""
 
 
-def connect(address: str, extra: str) -> Any:
+def connect(address: str, extra: str, retries: int = 3) -> Any:
     require(extra, "openai")
     import openai
 
@@ -32,7 +32,7 @@ def connect(address: str, extra: str) -> Any:
     return openai.OpenAI(
         base_url=address if parts.path.strip("/") else address.rstrip("/") + "/v1",
         api_key=key,
-        max_retries=3,
+        max_retries=retries,
         timeout=300,
         http_client=transport,
         default_headers=None if official else withheld,

@@ -41,10 +41,18 @@ class LocalModel:
             return []
         processor, model = self._loaded
         chats = [
-            [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]}] for _, text in asked
+            [{"role": "user", "content": [{"type": "image", "image": picture}, {"type": "text", "text": text}]}]
+            for picture, text in asked
         ]
-        prompts = processor.apply_chat_template(chats, add_generation_prompt=True)
-        inputs = processor(text=prompts, images=[[picture] for picture, _ in asked], padding=True, return_tensors="pt")
+        # In one call, or else a template that has the start token would get a second.
+        inputs = processor.apply_chat_template(
+            chats,
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+            processor_kwargs={"padding": True},
+        )
         # Small models ramble until the limit cuts them off. A growing pull towards the end stops them at a full stop.
         pull = (self._max_tokens // 8, 1.03)
         rules = {"max_new_tokens": self._max_tokens, "do_sample": False, "exponential_decay_length_penalty": pull}

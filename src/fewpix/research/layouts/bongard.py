@@ -19,6 +19,7 @@ _OPEN_IMAGES_SCALE = 1.6  # their boxes were drawn on smaller copies
 class Record(BaseModel):
     im_path: str
     crop_bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+    act_class: str | None = None  # only the cleaned files have it
 
 
 class Problem(BaseModel):

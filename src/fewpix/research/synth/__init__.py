@@ -4,7 +4,8 @@ import hashlib
 import io
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -22,10 +23,12 @@ from fewpix.images.decode import decode
 from fewpix.images.find import Finder
 from fewpix.images.photo import Photo
 from fewpix.progress import track
+from fewpix.research.layouts.bongard import Problem
 
 log = logging.getLogger(__name__)
 
 _PREFIX = "synth-"
+_PAPERS_SUPPORTS = 6
 
 
 class Generator(Protocol):
@@ -66,6 +69,25 @@ def make_orders(
     return orders
 
 
+def orders_for_problems(problems: Iterable[Problem], keep: int | None, oversample: int) -> list[Order]:
+    """For each concept and its opposite. Queries have no say in the prompts."""
+    other_actions: dict[str, Counter[str]] = {}
+    for problem in problems:
+        actions = (words(each.act_class) for each in problem.negatives[:-1] if each.act_class)
+        other_actions.setdefault(problem.concept, Counter()).update(actions)
+    orders, count = [], keep or _PAPERS_SUPPORTS
+    for concept, others in other_actions.items():
+        action, _, thing = map(words, concept.partition("++"))
+        instead = next((each for each, _ in others.most_common() if each != action), f"does not {action}")
+        for name, shown in ((action, action), (f"not {action}", instead)):
+            orders.append(
+                Order(
+                    words(f"{name} {thing}"), words(f"a photo that person {shown} {thing}"), count, count * oversample
+                )
+            )
+    return orders
+
+
 class Drawings:
     """Candidates, kept in a hidden folder of the output so that none is paid for twice."""
 
@@ -80,10 +102,9 @@ class Drawings:
 
     def requests(self, orders: Sequence[Order]) -> list[tuple[Order, int]]:
         """The requests still to make, each with its number of pictures."""
-        size, missing = (
-            self._generator.per_request,
-            [(order, order.candidates - len(self.of(order))) for order in orders],
-        )
+        size = self._generator.per_request
+        by_prompt = {order.prompt: order for order in sorted(orders, key=lambda order: order.candidates)}
+        missing = [(order, order.candidates - len(self.of(order))) for order in by_prompt.values()]
         return [(order, min(size, n - i * size)) for order, n in missing for i in range(math.ceil(n / size))]
 
     def fill(self, orders: Sequence[Order]) -> None:

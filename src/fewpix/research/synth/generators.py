@@ -17,7 +17,8 @@ class ServerGenerator:
     per_request = 10  # the protocol's limit
 
     def __init__(self, address: str, model: str, size: str | None = None) -> None:
-        self._client, self._address, self._model = connect(address, "synth"), address, model
+        # A request that failed may be billed all the same, so none is repeated.
+        self._client, self._address, self._model = connect(address, "synth", retries=0), address, model
         self._size = size or "1024x1024"
         self.identity = repr((model, self._size))
 
@@ -66,5 +67,5 @@ class DiffusersGenerator:
         import torch
 
         rng, buffer = torch.Generator().manual_seed(self._seed * 1_000_003 + first), io.BytesIO()
-        self._pipeline(prompt, generator=rng, **self._options).images[0].save(buffer, "PNG")
+        self._pipeline(prompt=prompt, generator=rng, **self._options).images[0].save(buffer, "PNG")
         return [buffer.getvalue()]
