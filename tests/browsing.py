@@ -68,8 +68,8 @@ def settle(page):
     """Until the server has every command, has read and learned all, and the page shows it."""
     page.evaluate(
         """async () => {
-            const { store, refresh, attempt } = await import("/static/store.js");
-            do await attempt(refresh); while (store.unsaved || store.state.busy);
+            const { store, refresh } = await import("/static/store.js");
+            do await new Promise((done) => setTimeout(done, 30)).then(refresh); while (store.unsaved || store.state.busy);
             await new Promise(requestAnimationFrame);
         }"""
     )

@@ -104,6 +104,7 @@ def test_a_stalled_upload_does_not_keep_the_server_from_stopping(saved, home):
         assert api.get("/health").status_code == 200
         api.process.terminate()
         assert api.process.wait(timeout=bodies.STALL_SECONDS - 2) is not None
+        assert "Traceback" not in api.process.stderr.read()
 
 
 def test_scripts_get_their_type_whatever_the_registry_says(saved, home, tmp_path):

@@ -2,11 +2,14 @@
 
 import json
 
+import pandas
 import pytest
 from PIL import Image
 
 import fewpix
 from fewpix.datasets import boxes
+from fewpix.datasets.table import read_table
+from fewpix.output.reading import read_rows
 from tests.tiny import picture
 
 LEFT, RIGHT, WHOLE = [0, 0, 0.5, 1], [0.5, 0, 0.5, 1], [0, 0, 1, 1]
@@ -66,10 +69,16 @@ def test_people_are_classified_only_on_request(predict):
 
 def test_a_file_is_written_back_with_its_classifications_and_within_the_formats_rules(predict, tmp_path):
     images = [
-        {"file": "site/a.png", "detections": [found(LEFT, classifications=[["0", 0.3]]), found(RIGHT, "2")]},
+        {
+            "file": "site/a.png",
+            "detections": [found(LEFT, classifications=[["1", 1.0], ["0", 0.3]]), found(RIGHT, "2")],
+        },
         {"file": "white.png", "detections": [found(WHOLE)]},
     ]
-    earlier = {"classification_categories": {"0": "deer"}, "classification_category_descriptions": {"0": "cervidae"}}
+    earlier = {
+        "classification_categories": {"0": "deer", "1": "red"},
+        "classification_category_descriptions": {"0": "cervidae", "1": ""},
+    }
     predict(batch(*images, **earlier), "-o", tmp_path / "out.json")
     written = json.loads((tmp_path / "out.json").read_text())
     names = written["classification_categories"]
@@ -78,7 +87,7 @@ def test_a_file_is_written_back_with_its_classifications_and_within_the_formats_
         for image in written["images"]
         for each in image["detections"]
     ]
-    assert given == [["red", "deer"], [], ["unknown"]]
+    assert given == [["red", "red", "deer"], [], ["unknown"]]
     assert written["classification_category_descriptions"].keys() == names.keys()
     assert all(map(str.isdecimal, names))
 
@@ -96,6 +105,25 @@ def test_coco_boxes_in_pixels_or_relative(predict):
     rows = predict({"images": images, "annotations": [*annotations, {"image_id": 7, "bbox_relative": LEFT}]}).rows
     assert [(row["label"], "outside" in row["error"]) for row in rows] == [("blue", False), ("", True), ("red", False)]
     assert "has no boxes" in predict({"images": images, "annotations": annotations[2:]}, code=1).err
+
+
+def test_coco_rows_keep_the_size_that_their_boxes_were_measured_on(predict, cli, saved, tmp_path):
+    images = [{"id": 7, "file_name": "site/a.png", "width": 192, "height": 80}]
+    annotations = [{"image_id": 7, "bbox": box} for box in ([0, 0, 96, 80], [96, 0, 96, 80])]
+    predict({"images": images, "annotations": annotations}, "-o", rows := tmp_path / "rows.csv")
+    cli("audit", rows, "-o", sheet := tmp_path / "audit.csv")
+    frame = pandas.DataFrame(read_rows(rows))
+    for source in (rows, sheet, frame):
+        assert {entry.photo.box.frame for entry in read_table(source).entries} == {(192, 80)}
+    assert cli("eval", saved, rows, "--json").json["accuracy"] == 1
+
+
+def test_rows_for_photos_that_are_gone_never_replace_good_ones(predict, survey, tmp_path):
+    images = [{"file": "site/a.png", "detections": [found(LEFT)] * 5}, {"file": "white.png", "detections": []}]
+    predict(batch(*images), "-o", rows := tmp_path / "rows.csv")
+    (survey / "site/a.png").unlink()
+    assert "5 of the 6 rows that would replace" in predict(batch(*images), "-o", rows, code=1).err
+    assert rows.read_text().count(",red,") == 5
 
 
 def test_other_files_and_those_past_the_limit_are_refused(predict, monkeypatch):

@@ -111,8 +111,9 @@ def test_a_class_gets_a_folder_that_windows_allows_and_comes_back_from_it(name, 
     assert set(read_labelled(tmp_path).classes) == {name, "blue"}
 
 
-def test_the_parts_of_a_data_set_are_never_classes(tmp_path):
-    for part in ("train", "val", "test"):
+@pytest.mark.parametrize("parts", [("train", "val", "test"), ("seg_train", "seg_test"), ("train", "unlabeled")])
+def test_the_parts_of_a_data_set_are_never_classes(tmp_path, parts):
+    for part in parts:
         fill(tmp_path / "set" / part, 1)
     with pytest.raises(FewpixError, match=r"parts of a data set, not classes\. Give one of them, such as .*train"):
         read_labelled(tmp_path / "set")
@@ -149,8 +150,9 @@ def test_files_that_are_no_photos_are_named(cli, tiny, folder, tmp_path):
         "id,image,choice,annotator\n1,/data/upload/1/0000000a-a1.png,red,1\n2,/data/upload/1/0000000b-b2.png,blue,1",
         "filename, red, blue\na1.png, 1, 0\nb2.png, 0, 1",
         "File,RelativePath,Species\na1.png,images\\one,red\nb2.png,images\\two,blue",
+        "path,label\nC:\\Users\\me\\one\\a1.png,red\n/home/me/images/two/b2.png,blue",
     ],
-    ids=["ids", "names", "Label Studio", "Roboflow", "Timelapse"],
+    ids=["ids", "names", "Label Studio", "Roboflow", "Timelapse", "another computer"],
 )
 def test_the_sheets_of_other_tools(tmp_path, text):
     paths = {"red": tmp_path / "images/one/a1.png", "blue": tmp_path / "images/two/b2.png"}

@@ -71,7 +71,7 @@ def test_the_page_learns_without_the_old_photos(old, tmp_path):
     with serving(old, "--project", tmp_path / "project", cwd=tmp_path) as api:
         files = [("file", (f"{number}.png", encoded(picture("blue", number)))) for number in range(3)]
         labels = {each["id"]: ["blue"] for each in api.post("/page/upload", files=files).json()}
-        api.post("/page/label", json={"labels": labels}).raise_for_status()
+        api.post("/page/label", json={"labels": labels, "create": True}).raise_for_status()
         (tmp_path / "new.fewpix").write_bytes(api.get("/page/classifier").content)
     grown = fewpix.load(tmp_path / "new.fewpix")
     assert grown.report.counts == [8, 8, 3]

@@ -80,6 +80,11 @@ def test_damaged_metadata_does_not_spoil_a_good_photo(kind, exif):
     assert gap(encoded(CAT.convert("CMYK"), "JPEG", exif=exif, icc_profile=b"no profile")) < 6
 
 
+def test_a_png_with_a_profile_that_pillow_refuses():
+    content = encoded(CAT, icc_profile=b"profile")
+    assert gap(content.replace(b"ICC Profile", b"ICC Profilf")) == gap(encoded(CAT, icc_profile=bytes(2**21))) == 0
+
+
 def test_first_frame_of_several():
     assert gap(encoded(CAT, "TIFF", save_all=True, append_images=[CAT.rotate(180)])) == 0
 

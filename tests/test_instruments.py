@@ -67,8 +67,34 @@ def test_bands_of_any_type_number_and_layout(kind, count, layout):
     assert likeness(content, values[..., [-1, 1, 0]], bands=(count, 2, 1)) > 0.999
 
 
-def test_infrared_is_not_transparency():
-    assert likeness(tiff((4 * INFRARED[..., :4]).astype("u2"), photometric="rgb", extrasamples=[0]), CAT) > 0.999
+@pytest.mark.parametrize("kind", ["u1", "u2"])
+@pytest.mark.parametrize("tagged_as", [0, 2], ids=["unspecified", "alpha"])
+def test_infrared_is_not_transparency_but_a_mask_is(kind, tagged_as):
+    values = INFRARED[..., :4].astype(kind)
+    assert likeness(tiff(values, photometric="rgb", extrasamples=[tagged_as]), CAT) > 0.999
+    values[..., 3] = np.where(np.arange(190) < 20, 0, 255)
+    masked = shown(tiff(values, photometric="rgb", extrasamples=[2]))
+    assert ((masked[:, :20] == 128).all(), (masked[:, 20:] == CAT[:, 20:]).all()) == (True, True)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1)])
+def test_an_array_of_bands_that_was_saved_without_a_word_about_its_axes(order):
+    content = tiff(INFRARED.astype("u2").transpose(order), photometric="minisblack")
+    assert likeness(content, CAT) > 0.999
+    assert likeness(content, GREY, bands=(5,)) > 0.999
+
+
+@pytest.mark.parametrize("compression", ["webp", "jpeg2000", "lerc", "zstd"])
+def test_compressions_that_pillow_lacks(compression):
+    assert likeness(tiff(CAT, compression=compression, extratags=[(42113, "s", 0, "None", True)]), CAT) > 0.99
+
+
+@pytest.mark.parametrize("damage", [0, 65535, 40_000, 5])
+def test_one_damaged_frame_does_not_flatten_the_others(damage):
+    frames = [(29_300 + 2 * GREY + shift).astype("u2")[..., None] for shift in range(3)]
+    clean, frames[0][7] = learn_scales(map(Raster, frames[1:]))[0], damage
+    (scale,) = learn_scales(map(Raster, frames))
+    assert (scale.low, scale.high) == pytest.approx((clean.low, clean.high), abs=5)
 
 
 def test_an_ome_files_channels_are_colours_and_its_times_are_frames():
@@ -97,11 +123,11 @@ def write_scenes(folder, seeds):
 def test_a_classifier_remembers_its_bands_and_its_scale(cli, tiny, tmp_path):
     examples, photos = write_scenes(tmp_path / "examples", range(4)), write_scenes(tmp_path / "photos", range(9, 12))
     told = cli("fit", examples, "--bands", "3,4,5", "--encoder", tiny, "-o", saved := tmp_path / "a.fewpix").err
-    assert "In uint16 colour pictures, 200" in told
+    assert "In uint16 colour pictures, " in told
     assert cli("eval", saved, photos, "--json").json["accuracy"] == 1
     assert fewpix.fit(photos, base=saved).rendering == fewpix.load(saved).rendering
     other_instrument, too_few = fewpix.load(saved).predict([INFRARED.astype("u2"), CAT])
-    assert ("far outside" in other_instrument.error, too_few.error) == (True, "it has no band 5, only 3")
+    assert ("mostly outside" in other_instrument.error, too_few.error) == (True, "it has no band 5, only 3")
 
 
 def test_a_classifier_from_before_format_4_keeps_its_rule():

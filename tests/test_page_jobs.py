@@ -66,7 +66,7 @@ def test_the_whole_job_survives_a_restart(page, tiny, examples, tmp_path):
     with serving("--encoder", tiny, cwd=tmp_path / "survey", port=api.base_url.port) as api:
         expect(page.locator("#notices")).to_be_empty()
         settle(page)
-        page.keyboard.press("u")
+        page.locator("#grid").press("u")
         expect(count(page, "Examples")).to_have_text("17")
         found = {(Path(each["path"]).parent.name, each["label"]) for each in csv_rows(page)}
         assert found == {("survey", ""), ("survey", "green"), ("blue", "blue"), ("red", ODD)}
@@ -173,12 +173,13 @@ def test_good_parts_alone(page, parts):
     with serving(cwd=parts) as api:
         page.goto(str(api.base_url))
         page.get_by_label("The job").select_option("good")
+        add_classes(page, "crack")
         add_folder(page, parts / "good")
         expect(count(page, "Examples")).to_have_text("6")
         open_folder(page, "line")
         assert [each["unknown"] for each in csv_rows(page)] == ["false"] * 5 + ["true"]
         show(page, "not good")
         expect(page.locator("#path")).to_have_text("11.png")
-        page.keyboard.press("1")
+        page.keyboard.press("2")
         assert {each["unknown"] for each in csv_rows(page)} == {"false"}
         assert fewpix.load(downloaded(page, "Download classifier")[0]).plain == "good"

@@ -51,6 +51,7 @@ def stored(api):
 
 def taught(page, api):
     settle(page)
+    assert "could not be saved" not in page.locator("#notices").inner_text()
     return {picture: names for picture, names in stored(api).items() if picture not in api.at_start}
 
 
@@ -128,9 +129,37 @@ def test_undo_never_acts_unseen(page, api):
     page.keyboard.type("u2")
     assert taught(page, api) == {photo[:20]: ["blue"]}
     open_folder(page, "few")
-    page.keyboard.press("u")
-    expect(page.locator("#grid")).to_have_attribute("aria-activedescendant", f"photo-{photo}")
+    page.keyboard.type("u2")
     expect(page.locator("#folders [aria-current=true]")).to_have_text("many")
+    assert taught(page, api) == {photo[:20]: ["green"]}
+
+
+def test_a_key_after_a_rename_does_not_bring_the_old_name_back(page, api):
+    page.get_by_label("Edit blue").click()
+    page.keyboard.type("navy\n")
+    expect(page.locator("#grid")).to_be_focused()
+    page.keyboard.press("1")
+    expect(count(page, "Examples")).to_have_text("25")
+    assert list(taught(page, api).values()) == [["navy"]]
+    assert [each["name"] for each in api.get("/page/state").json()["classes"]] == ["navy", "green", "red"]
+
+
+def test_a_double_click_labels_one_photo_and_a_lost_label_is_told(page, api):
+    page.locator("#choices button").first.dblclick()
+    assert len(taught(page, api)) == 1
+    page.route("**/page/label", lambda route: route.abort(), times=2)
+    page.keyboard.type("2233")
+    settle(page)
+    expect(page.locator("#notices")).to_contain_text("2 labels could not be saved")
+
+
+def test_no_key_lands_in_a_folder_that_another_window_opened(page, api):
+    few = next(each for each in api.get("/page/folders").json()["folders"] if each["name"] == "few")
+    api.post("/page/open", json={"id": few["id"]})
+    expect(page.locator("#said")).to_contain_text("by another window")
+    settle(page)
+    page.keyboard.type("11\n")
+    assert taught(page, api) == {}
 
 
 def test_many_photos_are_labelled_and_undone_as_one(page, api):

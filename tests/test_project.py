@@ -164,7 +164,8 @@ def test_a_format_2_project_opens_whole_and_a_newer_one_is_refused(tiny, tmp_pat
     bench = workbench(folder := stored_project(tmp_path / "project", 2), encoder=tiny)
     project, taught = bench.project, bench.project.taught
     assert (taught.sentences, project.folders) == ({"warm": "like fire", "blue": ""}, ["/survey"])
-    assert (len(taught.audit.rows), list(taught.audit.checks.values()), len(project.undone)) == (3, [("warm",)], 1)
+    audit = taught.audits["/survey"]
+    assert (len(audit.rows), list(audit.checks.values()), len(project.undone)) == (3, [("warm",)], 1)
     assert [row.label for row in bench.classifier().predict([Image.new("RGB", (9, 9), "red")])] == ["warm"]
     with closing(sqlite3.connect(folder / "project.sqlite")) as connection:
         connection.execute(f"PRAGMA user_version = {FORMAT + 1}")

@@ -45,13 +45,26 @@ def test_a_rerun_after_a_refit_removes_only_its_own_unchanged_copies(cli, tiny, 
     assert len(list(photos.iterdir())) == 8
 
 
-def test_guesses_are_never_filed_among_the_examples(cli, tiny, photos, tmp_path):
+def test_a_rerun_knows_its_copies_after_their_folder_was_renamed(cli, tiny, saved, examples, tmp_path):
+    photos, out = shutil.copytree(examples / "red", tmp_path / "photos"), tmp_path / "out"
+    cli("predict", saved, photos, "--sort-into", out)
+    fewpix.fit({"warm": examples / "red", "cold": examples / "blue"}, encoder=tiny).save(tmp_path / "b.fewpix")
+    cli("predict", tmp_path / "b.fewpix", photos.rename(tmp_path / "renamed"), "--sort-into", out)
+    assert listing(out) == [f"warm/{number}.png" for number in range(8)]
+
+
+def test_guesses_are_never_filed_among_the_examples(cli, tiny, photos, tmp_path, monkeypatch):
     own = fill(tmp_path / "examples", 2)
     before = listing(own)
     cli("label", photos, "--examples", own, "--encoder", tiny, "--sort-into", own, code=1)
-    cli("fit", own, "--encoder", tiny, "-o", tmp_path / "a.fewpix")
-    refusal = cli("predict", tmp_path / "a.fewpix", photos, "--sort-into", own, code=1).err
-    assert ("holds the classifier's examples" in refusal, listing(own)) == (True, before)
+    monkeypatch.chdir(tmp_path)
+    cli("fit", "examples", "--encoder", tiny, "-o", saved := tmp_path / "a.fewpix")
+    monkeypatch.chdir(photos)
+    for option, target in (("--sort-into", own), ("--sort-into", own / "red/new"), ("--heatmaps", own / "maps")):
+        assert "among the classifier's examples" in cli("predict", saved, photos, option, target, code=1).err
+    assert listing(own) == before
+    for _ in range(2):
+        cli("predict", saved, own, "--sort-into", tmp_path / "sorted")
 
 
 def test_links_that_cannot_be_made_are_refused_before_the_fit(cli, examples, photos, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from fewpix.datasets.sheet import heading
 from fewpix.datasets.table import REVIEW_COLUMN, TRUTH_HEADINGS
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath, check_writable
-from fewpix.images.photo import EDGES
+from fewpix.images.photo import BOX_COLUMNS, EDGES, box_cells
 from fewpix.output.reading import csv_records, row_from
 from fewpix.output.rows import sheet
 
@@ -20,7 +20,7 @@ _ALREADY_CHECKED = "checked in the audit"
 def sample_sheet(rows: Sequence[Row], truths: Mapping[Row, str]) -> str:
     """It shows no label, so that the checker is not led. The rows that already have `truths` come first."""
     ordered = [*truths, *(row for row in rows if row not in truths)]
-    return sheet([*place(rows[0]), "truth"], (place(row) | {"truth": truths.get(row)} for row in ordered))
+    return sheet([*_place_columns(ordered), "truth"], (place(row) | {"truth": truths.get(row)} for row in ordered))
 
 
 def review_sheet(rows: Sequence[Row], truths: Mapping[Row, str], like: Row) -> str:
@@ -31,11 +31,16 @@ def review_sheet(rows: Sequence[Row], truths: Mapping[Row, str], like: Row) -> s
         answer = {"label": row.label, "confidence": row.confidence, REVIEW_COLUMN: reason, "truth": truths.get(row)}
         return place(row) | answer
 
-    return sheet(list(record(like)), map(record, rows))
+    return sheet([*_place_columns([like, *rows]), "label", "confidence", REVIEW_COLUMN, "truth"], map(record, rows))
 
 
 def place(row: Row) -> dict[str, Any]:
-    return {"path": row.path} | dict(zip(EDGES, row.box.edges, strict=True) if row.box else ())
+    return {"path": row.path} | box_cells(row.box)
+
+
+def _place_columns(rows: Sequence[Row]) -> list[str]:
+    """A frame without a box may come first."""
+    return list(max(map(place, rows), key=len))
 
 
 def read_truths(path: StrPath) -> Iterator[tuple[Row, str]]:
@@ -50,7 +55,7 @@ def check_replaceable(path: StrPath, labels: Mapping[str, str], truths: Mapping[
     check_writable(path)
     if not os.path.isfile(path) or not os.path.getsize(path):
         return
-    ours = {"path", *EDGES, "label", "confidence", heading(REVIEW_COLUMN), "truth"}
+    ours = set(map(heading, ("path", *BOX_COLUMNS, "label", "confidence", REVIEW_COLUMN, "truth")))
     try:
         untouched = all(
             record.keys() <= ours

@@ -21,7 +21,7 @@ from fewpix.deploy.cluster import predict_on_ray, remote
 from fewpix.errors import FewpixError, counted, require
 from fewpix.files import check_writable
 from fewpix.images.find import Finder
-from fewpix.images.photo import Photo, vanished
+from fewpix.images.photo import Photo, check_mostly_readable, vanished
 from fewpix.output import sorting
 from fewpix.output.heatmaps import write_heatmaps
 from fewpix.output.rows import Columns, check_format, write_csv, write_rows
@@ -99,16 +99,18 @@ class Labelling:
             raise FewpixError("Only a MegaDetector file can be written back. End the output's name with .csv.")
         if not detections.found:
             raise FewpixError(f"{path} lists no photos. Give the detector's output for these photos.")
-        return detections.under(self.sources)
+        detections = detections.under(self.sources)
+        missing = [(each.photo.path, "no such file") for each in detections.found if not each.photo.was_there]
+        if self.output and os.path.isfile(self.output):
+            check_mostly_readable(missing, len(detections.found), f"rows that would replace {self.output}")
+        return detections
 
     def photos(self) -> Iterable[Photo]:
         return self._detections.crops if self._detections else remote.find(self.sources, self._finder)
 
     def run(self, classifier: Classifier) -> None:
-        if self._sorter:
-            self._sorter.check_holds_no_examples(
-                classifier.memory.paths if classifier.memory else dict(classifier.examples)
-            )
+        for folder in filter(None, (self.sort_into, self.heatmaps)):
+            sorting.check_holds_no_examples(folder, classifier)
         detail = Detail(self.top, self.nearest, self.probabilities)
         if self.ray:
             address = None if self.ray == LOCAL_RAY else self.ray

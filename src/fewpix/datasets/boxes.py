@@ -165,7 +165,7 @@ class _Document:
 
 def _megadetector(source: _Document, listing: str, threshold: float, wanted: Collection[str]) -> Iterator[Detection]:
     names = source.checked(_Categories, source.content).detection_categories
-    settled = source.settled(names.values(), wanted, of_animals="animal" in map(key, names.values()))
+    settled = source.settled(names.values(), wanted, of_animals=bool({*map(key, names.values())} - {*_NO_SPECIES}))
     for i, image in enumerate(source.each(listing, _DetectedImage)):
         if image.failure or image.detections is None:
             reason = image.failure or ", ".join(image.failures) or "it lists no detections"

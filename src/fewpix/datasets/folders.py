@@ -3,6 +3,7 @@
 import glob
 import logging
 import os
+import re
 from collections.abc import Iterable
 
 from fewpix.datasets.classes import UNKNOWN_FOLDER, UNTAGGED_FOLDER, from_file_name
@@ -12,7 +13,7 @@ from fewpix.images.find import PHOTO_SUFFIXES, is_clutter, suffix
 log = logging.getLogger(__name__)
 
 _TRAINING = ("train", "training", "examples")
-_SPLITS = (*_TRAINING, "val", "valid", "validation", "dev", "test", "testing")
+_SPLITS = (*_TRAINING, "val", "valid", "validation", "dev", "test", "testing", "unlabeled", "unlabelled")
 _NAMED = 4
 
 
@@ -69,14 +70,20 @@ def are_splits(names: Iterable[str]) -> bool:
 
 
 def _refuse_splits(root: str, folders: list[str]) -> None:
-    """Also one such name alone, above other folders."""
-    splits = {name: path for path in folders if (name := os.path.basename(path).lower()) in _SPLITS}
-    if are_splits(splits) or (splits and len(folders) == 1 and _subfolders(folders[0])):
-        training = next((splits[name] for name in _TRAINING if name in splits), next(iter(splits.values())))
+    """Also one such name alone above other folders, and names such as `seg_train` beside one that is above folders."""
+    named = {word: path for path in folders for word in _words(os.path.basename(path)) if word in _SPLITS}
+    splits = list(dict.fromkeys(named.values()))
+    above_others = any(map(_subfolders, splits))
+    if are_splits(map(os.path.basename, splits)) or (above_others and (len(splits) > 1 or len(folders) == 1)):
+        training = next((named[word] for word in _TRAINING if word in named), splits[0])
         raise FewpixError(
-            f"The folders in {root} ({', '.join(splits)}) are parts of a data set, not classes. "
+            f"The folders in {root} ({', '.join(map(os.path.basename, splits))}) are parts of a data set, not classes. "
             f"Give one of them, such as {training}."
         )
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", name.lower())
 
 
 def _some(names: list[str]) -> str:

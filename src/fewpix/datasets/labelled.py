@@ -152,11 +152,12 @@ def _photos_of(name: str, sources: Sources) -> list[Photo]:
 
     finder = Finder(sources)
     photos = list(map(named, finder))
-    if finder.left_out.keys() - _BESIDE_PHOTOS:
-        if not photos:
-            raise FewpixError(
-                f"The class '{name}' has no photos, only {finder.left_out_in_words}. "
-                "Save frames or copies of them as JPEG, PNG or TIFF."
-            )
+    meant = finder.left_out.keys() - _BESIDE_PHOTOS
+    if meant and not photos:
+        raise FewpixError(
+            f"The class '{name}' has no photos, only {finder.left_out_in_words}. "
+            "Save frames or copies of them as JPEG, PNG or TIFF."
+        )
+    if meant or (finder.left_out and not photos):
         log.warning("Left out of the class '%s': %s.", name, finder.left_out_in_words)
     return photos

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from itertools import islice
+from pathlib import PureWindowsPath
 from urllib.parse import unquote
 
 from fewpix.datasets.classes import tidy
@@ -48,6 +49,13 @@ def _parts(path: str) -> tuple[str, ...]:
     return tuple(tidy(part).casefold() for part in re.split(r"[\\/]", path) if part not in ("", "."))
 
 
+def _ends(name: str) -> list[tuple[str, ...]]:
+    """A whole path from another computer may start otherwise here, but its file must be in a folder of the same name."""
+    parts = _parts(name)
+    is_whole = PureWindowsPath(name).root
+    return [parts[start:] for start in range(max(len(parts) - 1, 1) if is_whole else 1)]
+
+
 class _Index:
     """The photos at any depth below a folder, by their names with and without the suffix."""
 
@@ -64,7 +72,7 @@ class _Index:
     def find(self, name: str, sheet: str) -> str | None:
         """The one photo whose path ends in `name`."""
         exported = _UPLOADED.fullmatch(name) or _LOCAL_FILE.fullmatch(name)
-        for parts in map(_parts, map(unquote, exported.groups()) if exported else [name]):
+        for parts in map(_parts, map(unquote, exported.groups())) if exported else _ends(name):
             same_name = self._by_name.get(parts[-1], []) if parts else []
             found = [path for path in same_name if _parts(os.path.abspath(path))[-len(parts) : -1] == parts[:-1]]
             if len(found) > 1:

@@ -12,7 +12,7 @@ from fewpix.datasets.text import not_utf8, read_text, restore_cell
 from fewpix.errors import FewpixError, counted
 from fewpix.files import StrPath, printable
 from fewpix.images.find import PHOTO_SUFFIXES, is_data_frame, suffix
-from fewpix.images.photo import EDGES, Box, Photo
+from fewpix.images.photo import BOX_COLUMNS, EDGES, Box, Photo, box_cells
 
 log = logging.getLogger(__name__)
 
@@ -125,12 +125,17 @@ def _as_csv(frame: Any) -> str:
         is_list = not isinstance(value, str | bytes) and hasattr(value, "__len__")
         return TAG_SEPARATOR.join(map(str, value)) if is_list else value
 
+    if "box" in frame.columns:  # as in a DataFrame of rows
+        boxes = [box_cells(Box(**each) if isinstance(each, dict) else None) for each in frame["box"]]
+        frame = frame.drop(columns="box").assign(**{name: [each.get(name) for each in boxes] for name in BOX_COLUMNS})
     return str(frame.map(cell).to_csv(index=False, float_format="%.12g", lineterminator="\r\n"))
 
 
 def read_sheet(path: StrPath) -> str:
     if suffix(os.fspath(path)) in workbooks.SUFFIXES and os.path.isfile(path):
         return workbooks.as_csv(path, lambda text: find_header(text, PATH_HEADINGS) is not None)
+    if suffix(os.fspath(path)) in ("jsonl", "ndjson", "parquet"):
+        raise FewpixError(f"{path} is no sheet. Write those rows as a CSV file.")
     text = read_text(path, errors="surrogateescape", newline="")  # file names may hold any bytes
     if "\0" in text:
         raise not_utf8(path)
@@ -230,7 +235,11 @@ def _box(cells: dict[str, str], name: str, line: int) -> Box | None:
     if not all(cells.get(edge) for edge in EDGES):
         return None
     try:
-        left, top, right, bottom = (float(cells[edge].replace(",", ".")) for edge in EDGES)
+        left, top, right, bottom, width, height = (
+            float(cells.get(heading(each), "").replace(",", ".") or 0) for each in BOX_COLUMNS
+        )
     except ValueError:
         raise FewpixError(f"{name}, line {line}: an edge of the box is not a number. Mend it there.") from None
+    if width and height:
+        return Box(left, top, right, bottom, (width, height))
     return Box.relative(left, top, right, bottom) if max(right, bottom) < 2 else Box(left, top, right, bottom)

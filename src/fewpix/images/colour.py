@@ -18,10 +18,16 @@ def from_raster(raster: Raster, alpha: Array | None, rendering: Rendering) -> Im
     if values.shape[2] == 2:
         values = np.pad(values, ((0, 0), (0, 0), (0, 1)))
     image = Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
-    if alpha is None or alpha.min() == (opaque := alpha.max()) > 0:
+    if alpha is None or not _is_mask(alpha):
         return image
-    mask = np.rint(alpha.astype(np.float32) * (255 / max(float(opaque), 1e-9))).clip(0, 255).astype(np.uint8)
+    mask = np.multiply(alpha, 255.5 / float(alpha.max() or 1), out=np.empty(alpha.shape, np.uint8), casting="unsafe")
     return _on_background(image, Image.fromarray(mask))
+
+
+def _is_mask(alpha: Array) -> bool:
+    """Writers tag a fourth band as alpha unless told otherwise. A real one is mostly opaque or clear; infrared is not."""
+    some, opaque = Raster(alpha[..., None]).thinned().values, alpha.max()
+    return bool(np.mean((some == opaque) | (some == 0)) >= 0.5 and not alpha.min() == opaque > 0)
 
 
 def flattened(image: Image.Image) -> Image.Image:

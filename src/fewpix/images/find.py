@@ -4,7 +4,7 @@ import heapq
 import os
 import random
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,10 +25,11 @@ PHOTO_SUFFIXES = frozenset(
 )
 # These go by name alone, since a RAW file or a video's thumbnail would pass for a picture.
 _LEFT_OUT = {
-    "video": "mp4 mov avi mkv m4v mts m2ts mpg mpeg wmv webm 3gp lrv",
+    "video": "mp4 mov avi mkv m4v mts m2ts mpg mpeg wmv webm 3gp lrv flv ts mxf asf ogv h264",
     "RAW file": "cr2 cr3 crw nef nrw arw sr2 srf dng raf orf rw2 pef srw x3f raw 3fr iiq rwl erf",
     "sidecar": "xmp aae thm pp3 dop",
     "DICOM file": "dcm dicom",
+    "microscope file": "nd2 czi lif oib oir vsi",
     "archive": "zip tar gz tgz 7z rar",
     "workbook": "xlsx xlsm xlsb xls ods",
     "classifier": "fewpix",
@@ -93,7 +94,7 @@ class Finder:
         for position, source in enumerate(self._sources):
             if isinstance(source, Photo | bytes | Image.Image | np.ndarray):
                 photo = source if isinstance(source, Photo) else Photo(f"<image {position}>", source)
-                yield photo if isinstance(self._sources, Sequence | np.ndarray) else _with_own_pixels(photo)
+                yield photo if isinstance(self._sources, list | tuple | np.ndarray) else _with_own_pixels(photo)
             elif not isinstance(source, str | os.PathLike):
                 raise FewpixError(f"Expected a path, PIL image, array or bytes, not {type(source).__name__}.")
             elif os.path.isdir(path := os.fspath(source)) or path in self._folders:

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import math
+import struct
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from fewpix.images.rendering import Raster, Rendering
 
 MAX_PIXELS = 300_000_000
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
+_PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _PNG_DEPTH = 24  # the place of the bit depth in the header
 _PIXEL_BYTES = 4  # in Pillow's memory
 
@@ -69,11 +71,17 @@ def open_content(content: Content, least_side: Callable[[tuple[int, int]], int])
         return Opened(
             _checked(found.size), lambda: found.orientation, bands=found.read, raster_bytes=found.decoded_bytes
         )
-    image = _open_file(io.BytesIO(content))
+    try:
+        image = _open_file(io.BytesIO(content))
+    except (UnidentifiedImageError, ValueError):
+        if not content.startswith(_PNG_START):
+            raise
+        size = _checked(struct.unpack_from(">II", content, len(_PNG_START)))  # libpng passes over a bad profile
+        return Opened(size, bands=partial(_png_bands, content), raster_bytes=8 * math.prod(size))
     size = image.size
     if image.format == "PNG" and content[_PNG_DEPTH] == 16:  # Pillow would keep only the high byte of colours
         return Opened(
-            size, partial(_orientation, image), bands=partial(_deep_png, content), raster_bytes=8 * math.prod(size)
+            size, partial(_orientation, image), bands=partial(_png_bands, content), raster_bytes=8 * math.prod(size)
         )
     image.draft(None, (least_side(size),) * 2)
     return _from_pillow(image, size)
@@ -102,18 +110,14 @@ def _misshapen(values: Array) -> UnreadableError:
 
 
 def _bands_of_array(values: Array, rendering: Rendering) -> tuple[Raster, Array | None]:
-    """A fourth band is alpha if it has 8 bits or is somewhere opaque. Otherwise it is likely infrared."""
     samples = np.atleast_3d(values)
     if not rendering.bands and samples.shape[2] not in (1, 3, 4):
         raise _misshapen(values)
-    opaque = np.iinfo(samples.dtype).max if samples.dtype.kind in "ui" else 1
     alpha = samples[..., 3] if samples.shape[2] == 4 and not rendering.bands else None
-    if alpha is not None and alpha.dtype != np.uint8 and alpha.max() != opaque:
-        alpha = None
     return Raster(tiff.bands_of(samples, rendering)), alpha
 
 
-def _deep_png(content: bytes, rendering: Rendering) -> tuple[Raster, Array | None]:
+def _png_bands(content: bytes, rendering: Rendering) -> tuple[Raster, Array | None]:
     import imagecodecs
 
     samples = np.atleast_3d(imagecodecs.png_decode(content))

@@ -15,6 +15,8 @@ from fewpix.images.rendering import Rendering
 
 MAX_FILE_BYTES = 2**30
 EDGES = ("left", "top", "right", "bottom")
+FRAME = ("frame_width", "frame_height")  # of the picture that edges in pixels were measured on
+BOX_COLUMNS = (*EDGES, *FRAME)
 MIRRORED = (2, 4, 5, 7)  # EXIF orientations that MegaDetector does not apply
 _FEW_UNREADABLE, _UNREADABLE_SHARE = 3, 0.1
 
@@ -43,6 +45,13 @@ class Box:
     @property
     def edges(self) -> tuple[float, float, float, float]:
         return self.left, self.top, self.right, self.bottom
+
+
+def box_cells(box: Box | None) -> dict[str, float]:
+    """For a table. A frame is stated only for edges in pixels."""
+    if box is None:
+        return {}
+    return dict(zip(BOX_COLUMNS, (*box.edges, *(box.frame if box.frame and box.frame != (1, 1) else ())), strict=False))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from fewpix.errors import FewpixError, UnreadableError
 
 _BIT_DEPTHS = (8, 10, 12, 14, 16)
 _OUTLIERS = 0.001  # the share of a picture's values, at each end, that its range leaves out
+_BULK = 0.05  # the same for its bulk, which a dead row or a hot spot does not reach
+_HEADROOM = 0.1  # of a learned range that is no bit depth's, at each end
 _MEASURED_SIDE = 256
 _NARROW = 0.75  # values that all lie above this share of the highest are offsets, as temperatures in kelvin are
 _STRIP_VALUES = 2**22
@@ -42,9 +44,11 @@ class Raster:
         return Raster(self.values[::rows, ::columns].copy(), self.no_data)
 
     def measured(self) -> Array:
-        """The real values of that sample, flat."""
+        """The real values of that sample, flat. Dead and saturated pixels count only where they are most."""
         some = self.thinned().values
-        return np.asarray(some[~self.missing(some)], np.float64)
+        real = some[~self.missing(some)]
+        live = real[(real != 0) & (real != np.iinfo(real.dtype).max)] if real.dtype.kind == "u" else real
+        return np.asarray(live if live.size > real.size / 2 else real, np.float64)
 
 
 @dataclass(frozen=True)
@@ -91,37 +95,46 @@ class Rendering:
     def _range(self, raster: Raster, measured: Array) -> tuple[float, float]:
         if self.by_extremes:
             return _range_by_extremes(raster.values)
-        low, high = _robust_range(measured)
+        low, high = _range_of(measured)
         learned = next((scale for scale in self.scales if scale.kind == raster.kind), None)
         if learned is None:
             return _usual_range(raster.kind, low, high)
-        span = learned.high - learned.low
-        if low > learned.high + span or high < learned.low - span:
+        if not learned.low <= np.median(measured) <= learned.high:
             raise UnreadableError(
-                f"its values, {low:.6g} to {high:.6g}, lie far outside the {learned.low:.6g} to {learned.high:.6g} "
-                "that the classifier was fitted on"
+                f"its values, {low:.6g} to {high:.6g}, lie mostly outside the {learned.low:.6g} to {learned.high:.6g} "
+                "that the classifier was fitted on; fit it with such pictures too"
             )
         return learned.low, learned.high
 
 
 def learn_scales(rasters: Iterable[Raster]) -> tuple[Scale, ...]:
     """For each kind, one scale that holds them all, so that a dark frame stays darker than a bright one."""
-    ranges: dict[str, list[tuple[float, float]]] = {}
+    ranges: dict[str, list[Array]] = {}
     for raster in rasters:
         if raster.values.dtype != np.uint8 and (measured := raster.measured()).size:
-            ranges.setdefault(raster.kind, []).append(_robust_range(measured))
-    return tuple(Scale(kind, *_usual_range(kind, *_joined(each))) for kind, each in sorted(ranges.items()))
+            ranges.setdefault(raster.kind, []).append(np.array([_range_of(measured), _range_of(measured, _BULK)]))
+    return tuple(_scale(kind, *_joined(np.array(each))) for kind, each in sorted(ranges.items()))
 
 
-def _robust_range(measured: Array) -> tuple[float, float]:
-    low, high = np.quantile(measured, [_OUTLIERS, 1 - _OUTLIERS], method="nearest")
+def _scale(kind: str, low: float, high: float) -> Scale:
+    usual = _usual_range(kind, low, high)
+    margin = _HEADROOM * (high - low) if usual == (low, high) and low != 0 else 0
+    return Scale(kind, usual[0] - margin, usual[1] + margin)
+
+
+def _range_of(measured: Array, left_out: float = _OUTLIERS) -> tuple[float, float]:
+    low, high = np.quantile(measured, [left_out, 1 - left_out], method="nearest")
     return float(low), float(high)
 
 
-def _joined(ranges: list[tuple[float, float]]) -> tuple[float, float]:
-    """A frame of one value, as a closed shutter or a failed read-out gives, says nothing of the scale."""
-    lows, highs = zip(*([each for each in ranges if each[0] < each[1]] or ranges), strict=True)
-    return min(lows), max(highs)
+def _joined(ranges: Array) -> tuple[float, float]:
+    """From each picture's range and bulk, `(pictures, 2, 2)`. An end far beyond what the others show is damage."""
+    varied = ranges[:, 0, 0] < ranges[:, 0, 1]  # a closed shutter or a failed read-out says nothing of the scale
+    (lows, highs), (bulk_lows, bulk_highs) = (ranges[varied] if varied.any() else ranges).transpose(1, 2, 0)
+    low = min(bulk_lows.min(), np.quantile(lows, 0.5, method="higher"))
+    high = max(bulk_highs.max(), np.quantile(highs, 0.5, method="lower"))
+    span = high - low
+    return float(lows[lows >= low - span].min()), float(highs[highs <= high + span].max())
 
 
 def _usual_range(kind: str, low: float, high: float) -> tuple[float, float]:

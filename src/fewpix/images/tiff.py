@@ -17,7 +17,9 @@ MAX_DECODED_BYTES = 2**30 + 2**28
 
 _NO_DATA_TAG, _ORIENTATION_TAG = 42113, 274
 _MIN_IS_WHITE, _MIN_IS_BLACK, _RGB = 0, 1, 2
-_ALPHAS = (1, 2)  # of the kinds of extra sample
+_PREMULTIPLIED_ALPHA, _ALPHA = _ALPHAS = (1, 2)  # of the kinds of extra sample
+_PILLOWS_COMPRESSIONS = (1, 5, 6, 7, 8, 32773, 32946)
+_MOST_UNNAMED_BANDS = 32  # along an axis that the file gives no meaning
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,20 @@ class InstrumentTiff:
         page = series.keyframe
         if page.photometric not in (_MIN_IS_WHITE, _MIN_IS_BLACK, _RGB) or page.bitspersample < 8:
             return None
-        colours = page.samplesperpixel - sum(kind in _ALPHAS for kind in page.extrasamples)
-        plain = page.dtype == np.uint8 and colours == (3 if page.photometric == _RGB else 1) and "C" not in series.axes
-        return None if plain else cls(series)
+        colours = page.samplesperpixel - sum(kind == _PREMULTIPLIED_ALPHA for kind in page.extrasamples)
+        plain = page.dtype == np.uint8 and colours == (3 if page.photometric == _RGB else 1)
+        is_stack = series.ndim > page.ndim and page.samplesperpixel == 1
+        return None if plain and not is_stack and page.compression in _PILLOWS_COMPRESSIONS else cls(series)
+
+    @property
+    def _has_a_page_for_each_row(self) -> bool:
+        """As tifffile writes an array shaped `(height, width, bands)` unless it is told otherwise."""
+        return self.series.axes == "QYX" and self.series.shape[2] <= _MOST_UNNAMED_BANDS < self.series.shape[0]
 
     @property
     def size(self) -> tuple[int, int]:
-        return self.series.keyframe.imagewidth, self.series.keyframe.imagelength
+        page = self.series.keyframe
+        return self.series.shape[1::-1] if self._has_a_page_for_each_row else (page.imagewidth, page.imagelength)
 
     @property
     def orientation(self) -> int:
@@ -51,15 +60,17 @@ class InstrumentTiff:
 
     @property
     def decoded_bytes(self) -> int:
-        page = self.series.keyframe
-        return int(page.nbytes * (3 if self._channel_pages() != [0] else 1))
+        page, whole = self.series.keyframe, self.series.nbytes
+        return int(whole if self._has_a_page_for_each_row else min(3 * page.nbytes, whole))
 
     def read(self, rendering: Rendering) -> tuple[Raster, Array | None]:
         """The chosen bands, and any alpha."""
         if self.decoded_bytes > MAX_DECODED_BYTES:
             raise UnreadableError(f"its bands take more than the limit of {MAX_DECODED_BYTES >> 20} MiB")
-        page, pages, alpha = self.series.keyframe, self._channel_pages(), None
-        if len(pages) > 1 and page.samplesperpixel == 1:
+        page, pages, alpha = self.series.keyframe, self._channel_pages(bool(rendering.bands)), None
+        if self._has_a_page_for_each_row:
+            values = bands_of(self.series.asarray(maxworkers=1), rendering)
+        elif len(pages) > 1 and page.samplesperpixel == 1:
             values = np.dstack([self._samples(pages[band]) for band in rendering.chosen_bands(len(pages))])
         else:
             samples = self._samples(0)
@@ -70,15 +81,19 @@ class InstrumentTiff:
             values = bands_of(samples, rendering)
         if page.photometric == _MIN_IS_WHITE and values.dtype.kind == "u":
             values = 2**page.bitspersample - 1 - values
-        declared = page.tags.valueof(_NO_DATA_TAG)
-        return Raster(values, None if declared is None else float(declared.replace(",", "."))), alpha
+        try:
+            return Raster(values, float(str(page.tags.valueof(_NO_DATA_TAG)).replace(",", "."))), alpha
+        except ValueError:  # it declares none
+            return Raster(values), alpha
 
-    def _channel_pages(self) -> list[int]:
+    def _channel_pages(self, bands_are_chosen: bool) -> list[int]:
+        """Pages that are not said to be channels count as frames, unless they are a few of one array."""
         axes, shape = (each[: -self.series.keyframe.ndim] for each in (self.series.axes, self.series.shape))
-        if "C" not in axes:
+        are_bands = len(axes) == 1 and (bands_are_chosen or (axes == "Q" and shape[0] <= _MOST_UNNAMED_BANDS))
+        if "C" not in axes and not are_bands:
             return [0]
-        stride = math.prod(shape[axes.index("C") + 1 :])
-        return [stride * channel for channel in range(shape[axes.index("C")])]
+        axis = max(axes.find("C"), 0)
+        return [math.prod(shape[axis + 1 :]) * channel for channel in range(shape[axis])]
 
     def _samples(self, number: int) -> Array:
         """One page as `(height, width, samples)`."""

@@ -33,9 +33,8 @@ def write_megadetector(rows: Iterable[Row], detections: Detections, classes: Seq
     for row, each in zip(rows, detections.found, strict=True):
         if each.place and not each.settled and row.label is not None:
             box = document["images"][each.place[0]]["detections"][each.place[1]]
-            ours = {ids[name]: share for name, share in _ranked(row)}
-            earlier = [pair for pair in box.get("classifications") or () if pair[0] not in ours]
-            box["classifications"] = sorted([*ours.items(), *earlier], key=lambda pair: -pair[1])
+            pairs = [*map(tuple, box.get("classifications") or ()), *((ids[name], p) for name, p in _ranked(row))]
+            box["classifications"] = sorted(dict.fromkeys(pairs), key=lambda pair: -pair[1])
             box["unknown"] = row.unknown
     with saving(path, Kind.DETECTIONS) as scratch, scratch.open("w", encoding="ascii", newline="") as file:
         json.dump(document, file, indent=1)

@@ -15,7 +15,7 @@ from fewpix.datasets.table import LABEL_HEADINGS, PATH_HEADINGS, cells_of, read_
 from fewpix.datasets.text import read_text
 from fewpix.errors import FewpixError, require
 from fewpix.files import StrPath
-from fewpix.images.photo import EDGES, Box
+from fewpix.images.photo import EDGES, FRAME, Box
 from fewpix.output.rows import PROBABILITY_PREFIX
 
 Records = Iterator[tuple[str, Mapping[str, Any]]]  # each with its place, for messages
@@ -92,6 +92,7 @@ def row_from(record: Mapping[str, Any], place: str) -> Row:
         raise FewpixError(f"{place}: there is no path. Give the output of fewpix label or predict.")
     label = "" if record.get("label") is None else str(record["label"])
     edges, familiarity = [number(name) for name in EDGES], number("familiarity")
+    frame = tuple(number(heading(name)) for name in FRAME)
     confidence = number("confidence", 0, 1)
     has_no_tags = confidence is not None and familiarity is not None and not record.get("error")
     ranks = takewhile(lambda rank: record.get(f"label{rank}"), count(2))
@@ -108,5 +109,5 @@ def row_from(record: Mapping[str, Any], place: str) -> Row:
         runners_up=tuple((str(record[f"label{rank}"]), number(f"confidence{rank}", 0, 1) or 0.0) for rank in ranks),
         probabilities={name.removeprefix(PROBABILITY_PREFIX): number(name, 0, 1) or 0.0 for name in stated} or None,
         detected=record.get("detected") or None,
-        box=None if None in edges else Box(*edges),  # type: ignore[arg-type]
+        box=None if None in edges else Box(*edges, frame=None if None in frame else frame),  # type: ignore[arg-type]
     )

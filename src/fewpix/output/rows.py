@@ -15,7 +15,7 @@ from fewpix.classifier.rows import Row
 from fewpix.datasets.text import protect_cell
 from fewpix.errors import FewpixError, require
 from fewpix.files import StrPath, is_stream, printable
-from fewpix.images.photo import EDGES
+from fewpix.images.photo import EDGES, FRAME, box_cells
 from fewpix.parallel import batched
 from fewpix.saving import Kind, saving
 
@@ -39,12 +39,12 @@ class Columns:
             types |= {f"label_{rank}": "string", f"confidence_{rank}": "double"}
         types |= {f"nearest_{rank}": "string" for rank in range(1, self.nearest + 1)}
         types |= {PROBABILITY_PREFIX + name: "double" for name in self.probabilities}
-        return types | ({"detected": "string"} if self.boxes else {})
+        return types | ({"detected": "string"} | dict.fromkeys(FRAME, "double") if self.boxes else {})
 
     def records(self, rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
         names = list(self.types)
         for row in rows:
-            record = vars(row) | (vars(row.box) if row.box else {})
+            record = vars(row) | box_cells(row.box)
             for rank, (label, confidence) in enumerate(row.runners_up, 2):
                 record |= {f"label_{rank}": label, f"confidence_{rank}": confidence}
             record |= {f"nearest_{rank}": path for rank, path in enumerate(row.nearest, 1)}

@@ -11,8 +11,9 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.rows import Row
-from fewpix.datasets.classes import UNKNOWN_FOLDER, UNTAGGED_FOLDER, file_name
+from fewpix.datasets.classes import UNKNOWN_FOLDER, UNTAGGED_FOLDER, file_name, from_file_name, key
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath, check_writable, replacing, write_text
 
@@ -25,6 +26,27 @@ def check_apart(target: StrPath, sources: Iterable[StrPath]) -> None:
             raise FewpixError(
                 f"{target} is inside {source}, so what is written there would be read again. Choose a folder outside."
             )
+
+
+def check_holds_no_examples(target: StrPath, classifier: Classifier) -> None:
+    """Guesses filed among examples would be learned as the truth by the next fit."""
+    place, paths = Path(target).resolve(), classifier.memory.paths if classifier.memory else dict(classifier.examples)
+    classes = {key(name) for name in classifier.classes}
+    for path in {os.path.dirname(path): Path(path) for path in paths}.values():
+        beside = os.path.lexists(path) and place in path.resolve().parents[:2]
+        if beside or _is_in_tree_of(place, path, classes):
+            raise FewpixError(f"{target} is among the classifier's examples. Choose another folder.")
+
+
+def _is_in_tree_of(place: Path, example: Path, classes: set[str]) -> bool:
+    """By the end of the example's path, which may start from another working directory."""
+    depth = next((n for n, part in enumerate(example.parent.parts) if key(from_file_name(part)) in classes), None)
+    if depth is None:
+        return False
+    root = depth - (len(classes) > 1)  # a single class's folder is all that was given
+    below = example.parts[root + 1 :]
+    name = example.parts[root] if root >= 0 and example.parts[root] != os.pardir else None
+    return any(name in (None, each.name) and each.joinpath(*below).exists() for each in (place, *place.parents))
 
 
 def folders(row: Row) -> dict[str, str | None]:
@@ -57,14 +79,6 @@ class Sorter:
                     f"Cannot make links in {self._target}: {error.strerror}. "
                     "On Windows they need Developer Mode. Leave out --link to copy instead."
                 ) from None
-
-    def check_holds_no_examples(self, paths: Iterable[str]) -> None:
-        """Guesses filed among examples would be learned as the truth by the next fit."""
-        target = self._target.resolve()
-        for folder in {os.path.dirname(path) for path in paths if os.path.lexists(path)}:
-            place = Path(folder).resolve()
-            if target in (place, place.parent) or (place.is_relative_to(target) and (target / _RECORD).exists()):
-                raise FewpixError(f"{self._target} holds the classifier's examples. Sort into another folder.")
 
     def sort(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Pass rows on, filing each photo on the way, and at the end clear the places that it no longer belongs in."""
@@ -103,9 +117,14 @@ class Sorter:
 
     def _clear_outdated(self, wanted: dict[str, set[str]]) -> None:
         """Only files that sorting made, and that are still the same as their photo."""
-        kept = []
+        kept, by_name = [], dict[str, list[str]]()
+        for source in wanted:
+            by_name.setdefault(os.path.basename(source), []).append(source)
         for source, folder, name in self._recorded():
             place = self._target / folder / name
+            if source not in wanted and not os.path.exists(source):  # its folder may have a new name or drive letter
+                moved = (each for each in by_name.get(os.path.basename(source), ()) if _same_content(place, Path(each)))
+                source = next(moved, source)
             if source in wanted and folder not in wanted[source]:
                 try:
                     if _same_content(place, Path(source)) and _real_place(place) != Path(source).resolve():

@@ -7,6 +7,7 @@ from fewpix.auditing.audit import audit, audit_sample
 from fewpix.classifier.rows import Row
 from fewpix.datasets.table import TAG_SEPARATOR
 from fewpix.datasets.tagged import NO_TAGS
+from fewpix.errors import FewpixError
 from fewpix.page.pictures import picture_of
 from fewpix.page.taught import AuditState, Change, Names, Taught
 from fewpix.page.verdicts import guess_of, is_whole, names_of
@@ -25,6 +26,8 @@ def draw(snapshot: Snapshot, seed: int) -> Change:
             names = names_of(label, row, taught) if label else guess.names
             ids.append(seen.id)
             rows.append((names, 1.0 if sure else guess.confidence, guess.unknown and not sure and bool(names)))
+    if not rows:
+        raise FewpixError("This folder has no readable photo to audit.")
     drawn = [int(row.path) for row in audit_sample(_rows(rows, taught), _SAMPLE, seed=seed)]
     return {"do": "audit", "rows": rows, "sample": {ids[position]: position for position in drawn}}
 

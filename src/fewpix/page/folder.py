@@ -2,6 +2,7 @@
 
 import os
 import random
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
@@ -38,6 +39,7 @@ class Folder:
     left_out: str = ""
     seen: list[Seen] = field(default_factory=list)  # grows, in that order
     places: dict[str, int] = field(default_factory=dict)  # in `seen`, by id
+    token: str = field(default_factory=lambda: secrets.token_hex(8))  # new each time that it is opened
     has_changed: bool = False  # on disk, since it was read
 
     @classmethod

@@ -1,5 +1,6 @@
 """How the page looks at a folder. That is settled ahead, so that a correction never has to encode a photo again."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -8,7 +9,7 @@ import numpy as np
 from fewpix.classifier.choosing import Chooser
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.fitting import fit
-from fewpix.classifier.naming import Wording
+from fewpix.classifier.naming import Wording, text_features
 from fewpix.classifier.precision import with_int8_where_faithful
 from fewpix.classifier.queries import usable_names, with_queries
 from fewpix.classifier.recall import Recalled, recall_examples
@@ -66,11 +67,15 @@ class Looker:
         """A class that is not `shown` in any example, and cannot go by its name, waits for its first."""
         weights = extractor.main.weights
         reads = patch_names.supports(weights) if taught.job == "tags" else weights.has_text
-        return [
-            name
-            for name, sentence in taught.sentences.items()
-            if name in shown or (reads and (sentence or not is_placeholder(name)))
+        named = [
+            name for name, sentence in taught.sentences.items() if reads and (sentence or not is_placeholder(name))
         ]
+        if taught.job != "tags" and set(named) - shown:  # as `C++` and `C#` read the same
+            readings = [row.tobytes() for row in text_features(extractor.main, named, self.wording(taught))]
+            counts = Counter(readings)
+            named = [name for name, reading in zip(named, readings, strict=True) if counts[reading] == 1]
+        usable = shown.union(named)
+        return [name for name in taught.classes if name in usable]
 
     def _tags(self, taught: Taught) -> list[str]:
         shown = {name for label in taught.labels.values() for name in label.names}

@@ -1,5 +1,6 @@
 """Starting the server."""
 
+import asyncio
 import logging
 import os
 import re
@@ -60,4 +61,10 @@ def run(
         if browser and not token:
             webbrowser.open(address)
         settings = uvicorn.Config(app, log_level="warning", server_header=False, timeout_graceful_shutdown=_GRACE)
+        logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
         uvicorn.Server(settings).run([listener])
+
+
+def _is_no_cancellation(record: logging.LogRecord) -> bool:
+    """A stalled request that is ended on stopping needs no traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))

@@ -32,7 +32,8 @@ class Start:
         good = given.plain or (given.classes[0] if len(given.classes) == 1 else None)
         self.given, taught = given, self.taught
         taught.job = "tags" if given.model.tags else "good" if good else "classes"
-        for name in sorted(given.classes, key=lambda each: each != good):
+        taught.chosen_good = good
+        for name in given.classes:
             taught.sentences[taught.add(name)] = given.wording.sentences.get(name) or ""
         for each in recall_examples(given):
             if given.model.tags:

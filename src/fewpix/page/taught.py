@@ -1,6 +1,7 @@
 """What a person has taught the page. It follows from a list of changes, which docs/formats.md describes."""
 
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Literal
 
 from fewpix.datasets.classes import key, tidy
@@ -9,6 +10,7 @@ from fewpix.errors import counted
 Change = dict[str, Any]
 Names = tuple[str, ...]
 Job = Literal["classes", "good", "tags"]
+_GOOD_NAMES = ("good", "ok", "okay", "normal", "pass", "empty", "free")
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,6 @@ class Label:
 class AuditState:
     """A folder's labels as they were when the sample was drawn, and the answers so far."""
 
-    folder: str
     rows: list[tuple[Names, float, bool]]  # each with its confidence, and whether it was unknown
     sample: dict[str, int]  # each drawn photo's id and row
     checks: dict[str, Names] = field(default_factory=dict)  # by picture
@@ -33,7 +34,8 @@ class Taught:
     job: Job = "classes"
     sentences: dict[str, str] = field(default_factory=dict)  # for each class, in order; perhaps empty
     labels: dict[str, Label] = field(default_factory=dict)  # by picture
-    audit: AuditState | None = None
+    audits: dict[str, AuditState] = field(default_factory=dict)  # by folder
+    chosen_good: str | None = None
     _spellings: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
@@ -42,8 +44,11 @@ class Taught:
 
     @property
     def good(self) -> str | None:
-        """The class of which everything else is a departure."""
-        return next(iter(self.sentences), None) if self.job == "good" else None
+        """The class of which everything else is a departure: as chosen, or by its name, or else the first."""
+        if self.job != "good":
+            return None
+        named = (name for name in self.sentences if key(name) in _GOOD_NAMES)
+        return self.find(self.chosen_good or "") or next(chain(named, self.sentences), None)
 
     @property
     def none(self) -> str:
@@ -59,13 +64,13 @@ class Taught:
         return own
 
     def copy(self) -> "Taught":
-        return Taught(self.job, dict(self.sentences), dict(self.labels), self.audit, dict(self._spellings))
+        return replace(self, **{name: dict(each) for name, each in vars(self).items() if isinstance(each, dict)})
 
     def apply(self, change: Change) -> None:
         """A change to a class that is not there, as after a start with other examples, does nothing."""
         match change:
             case {"do": "job", "job": job}:
-                self.job = job
+                self.job, self.chosen_good = job, change.get("good") or self.chosen_good
             case {"do": "class", "name": name}:
                 self.add(name)
             case {"do": "edit", "name": name, "to": to, "sentence": sentence} if own := self.find(name):
@@ -81,10 +86,10 @@ class Taught:
                     self.labels.pop(picture, None)
             case {"do": "audit", "folder": folder, "rows": rows, "sample": sample}:
                 rows = [(tuple(names), confidence, unknown) for names, confidence, unknown in rows]
-                self.audit = AuditState(folder, rows, sample)
-            case {"do": "check", "labels": labels} if self.audit:
+                self.audits[folder] = AuditState(rows, sample)
+            case {"do": "check", "labels": labels, "folder": folder} if audit := self.audits.get(folder):
                 checks = {picture: tuple(map(self.add, names)) for picture, names in labels.items()}
-                self.audit = replace(self.audit, checks=self.audit.checks | checks)
+                self.audits[folder] = replace(audit, checks=audit.checks | checks)
 
     def label(self, picture: str, names: list[str], whole: bool = False, accepted: bool = False) -> None:
         """Unless they are the `whole` list, tags add to those that the picture has."""
@@ -97,9 +102,11 @@ class Taught:
 
     def _edit(self, name: str, to: str, sentence: str) -> None:
         """Renaming a class to another's name merges the two."""
+        if name == self.good:
+            self.chosen_good = to
         if (other := self.find(to)) and other != name:
             del self.sentences[name]
-            to = other
+            to, self.sentences[other] = other, self.sentences[other] or tidy(sentence)
         else:
             to = tidy(to)
             pairs = ((to, tidy(sentence)) if each == name else (each, its) for each, its in self.sentences.items())
@@ -112,9 +119,10 @@ class Taught:
         for picture, label in self.labels.items():
             names = renamed(label.names)
             self.labels[picture] = replace(label, names=names, lacks=frozenset(renamed((*label.lacks,))) - set(names))
-        if audit := self.audit:
+        for folder, audit in self.audits.items():
             rows = [(renamed(names), confidence, unknown) for names, confidence, unknown in audit.rows]
-            self.audit = replace(audit, rows=rows, checks={each: renamed(its) for each, its in audit.checks.items()})
+            checks = {picture: renamed(names) for picture, names in audit.checks.items()}
+            self.audits[folder] = replace(audit, rows=rows, checks=checks)
 
     def _remove(self, name: str) -> None:
         del self.sentences[name], self._spellings[key(name)]

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from dataclasses import replace
 from typing import Any
 
 from fastapi import Response
@@ -30,11 +31,15 @@ class State:
         busy, refitting, project = bench.busy, bench.refitting, bench.project
         snapshot = bench.snapshot if bench.snapshot.folder is bench.folder else Snapshot(bench.folder)
         taught, folder, classifier = project.taught, snapshot.folder, snapshot.answers.classifier
+        if _is_outdated(snapshot, taught):
+            snapshot = replace(snapshot, answers=replace(snapshot.answers, rows=[], version=folder.token))
         state: dict[str, Any] = {
             "job": taught.job,
             "given": bench.start.given is not None,
             "classes": [{"name": name, "sentence": sentence} for name, sentence in taught.sentences.items()],
+            "good": taught.good,
             "none": taught.none,
+            "opening": folder.token,
             "can_open": bool(self._folders.roots),
             "folders": self._folders.listed(),
             "total": len(folder.photos),
@@ -62,9 +67,19 @@ class State:
         return version + snapshot.answers.version
 
     def audit_results(self) -> dict[str, Any]:
-        if (taught := self._bench.project.taught).audit is None:
-            raise FewpixError("No audit has been started.")
-        return audit.results(taught.audit, taught)
+        taught = self._bench.project.taught
+        if (state := taught.audits.get(self._bench.folder.path or "")) is None or not state.checks:
+            raise FewpixError("No photo of this folder has been checked in an audit.")
+        return audit.results(state, taught)
+
+
+def _is_outdated(snapshot: Snapshot, taught: Taught) -> bool:
+    """Its guesses may name a class that is gone, or be silent on a new tag, and must not be accepted."""
+    before = snapshot.taught or taught
+    then, now = before.sentences.keys(), taught.sentences.keys()
+    return (before.job, before.good) != (taught.job, taught.good) or not (
+        then == now if taught.job == "tags" else then <= now
+    )
 
 
 def _photos(snapshot: Snapshot) -> dict[str, Any]:
@@ -90,6 +105,6 @@ def _labels(taught: Taught, snapshot: Snapshot) -> dict[str, Any]:
         picture: {"names": names_of(label, rows.get(picture), taught), "whole": is_whole(label, taught)}
         for picture, label in taught.labels.items()
     }
-    audited = taught.audit if taught.audit and taught.audit.folder == snapshot.folder.path else None
+    audited = taught.audits.get(snapshot.folder.path or "")
     checks = {picture: {"names": names, "whole": True} for picture, names in audited.checks.items()} if audited else {}
     return {"labels": labels, "sample": list(audited.sample) if audited else [], "checks": checks}

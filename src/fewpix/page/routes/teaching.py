@@ -22,6 +22,7 @@ from fewpix.page.workbench import Workbench
 
 Text = Annotated[str, StringConstraints(max_length=200)]
 Name = Annotated[Text, Body(embed=True)]
+Switch = Annotated[bool, Body(embed=True)]
 Labels = Annotated[dict[str, list[Text]], Body(embed=True, min_length=1)]  # by the photo's id
 
 
@@ -39,8 +40,12 @@ class Teaching:
             if (seen := folder.find(name)) and not seen.error:
                 sightings[picture_of(name)] = Sighting(seen.key, seen.photo.path)
             elif picture_of(name) not in self._bench.start.named and not self._project.sighting(picture_of(name)):
-                raise FewpixError("That photo is no longer in the open folder, so it was not labelled.")
-        where = {"folder": folder.path} if sightings or change["do"] == "audit" else {}
+                raise FewpixError("The folder was opened anew meanwhile.")
+        where = (
+            {"folder": folder.path}
+            if change["do"] == "audit" or any(name != picture_of(name) for name in photos)
+            else {}
+        )
         self._project.record(change | where | {"photos": list(photos)}, sightings)
         self._bench.wake()
 
@@ -62,14 +67,14 @@ class Teaching:
         if given and given.model.tags and taught.find(name) in given.classes:
             raise FewpixError(f"The classifier's features hold the tag '{name}' as it is. To change it, fit afresh.")
 
-    def job(self, job: Annotated[Job, Body(embed=True)]) -> None:
+    def job(self, job: Annotated[Job, Body(embed=True)], good: Name = "") -> None:
         taught = self._project.taught
         if self._bench.start.given:
             raise FewpixError("A given classifier keeps its job. For another, start fewpix serve without it.")
         if job != "tags" and any(len(label.names) > 1 for label in taught.labels.values()):
             raise FewpixError("Some photos have several tags. Give each one, or start another --project.")
         self._check_names(taught.classes, job)
-        self._record({"do": "job", "job": job})
+        self._record({"do": "job", "job": job, "good": good})
 
     def add(self, name: Name) -> None:
         if self._project.taught.find(name):
@@ -97,13 +102,16 @@ class Teaching:
             raise FewpixError(f"{', '.join(folders)} are parts of a data set, not classes. Add one of them.")
         return list(map(from_file_name, folders))
 
-    def label(self, labels: Labels, whole: Annotated[bool, Body(embed=True)] = True) -> None:
+    def label(self, labels: Labels, whole: Switch = True, create: Switch = False) -> None:
         """Unless they are `whole`, tags add to a photo's others."""
-        change = self._labelling("label", labels) | {"whole": whole, "accepted": self._accepted(labels)}
+        change = self._labelling("label", labels, create) | {"whole": whole, "accepted": self._accepted(labels)}
         self._record(change, labels)
 
-    def _labelling(self, kind: str, labels: dict[str, list[str]]) -> Change:
-        self._check_names(name for names in labels.values() for name in names)
+    def _labelling(self, kind: str, labels: dict[str, list[str]], create: bool) -> Change:
+        """Unless it may `create` classes, it does not bring back one that was just renamed or removed."""
+        self._check_names(given := {name for names in labels.values() for name in names})
+        if not create and (gone := [name for name in given if not self._project.taught.find(name)]):
+            raise FewpixError(f"There is no class called '{gone[0]}' now.")
         if self._project.taught.job != "tags" and any(len(names) > 1 for names in labels.values()):
             raise FewpixError("A photo has one class. For several, change the job to tags.")
         return {"do": kind, "labels": {picture_of(photo): names for photo, names in labels.items()}}
@@ -114,7 +122,8 @@ class Teaching:
         for photo, names in labels.items():
             place, rows = snapshot.folder.places.get(photo, -1), snapshot.answers.rows
             guess = guess_of(rows[place], self._project.taught) if 0 <= place < len(rows) else None
-            if guess and not guess.unknown and set(guess.names) == set(names):
+            is_new = picture_of(photo) not in self._project.taught.labels  # an example is said to be what it taught
+            if is_new and guess and not guess.unknown and set(guess.names) == set(names):
                 accepted.append(picture_of(photo))
         return accepted
 
@@ -135,8 +144,8 @@ class Teaching:
     def audit(self) -> None:
         self._record(audit.draw(self._bench.finished(self._bench.folder), seed=len(self._project.done)))
 
-    def check(self, labels: Labels) -> None:
-        self._record(self._labelling("check", labels), labels)
+    def check(self, labels: Labels, create: Switch = False) -> None:
+        self._record(self._labelling("check", labels, create), labels)
 
     def undo(self) -> dict[str, Any]:
         return self._returned_to(self._project.undo(), "Undid", "undo")

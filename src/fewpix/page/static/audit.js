@@ -36,8 +36,11 @@ export function drawAudit() {
   Object.assign(byId("show-results"), { hidden: !auditing, disabled: !count });
   const wasComplete = complete;
   complete = count === store.sample.length;
-  if (auditing && complete && !wasComplete) showResults();
+  if (auditing && complete && !wasComplete && store.state.job !== "tags") showResults();
 }
+
+// A photo may get more tags after its first, so there the audit ends with Enter.
+store.on("end", () => listing.view.kind === "audit" && answered().length && showResults());
 
 byId("audit").onclick = () => (store.sample.length ? (listing.show({ kind: "audit" }), byId("grid").focus()) : begin());
 byId("show-results").onclick = showResults;

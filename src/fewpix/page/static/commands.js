@@ -3,11 +3,11 @@
 import { byId } from "./dom.js";
 import { listing } from "./listing.js";
 import { refresh, send, store } from "./store.js";
-import { sameView } from "./views.js";
 
 const { grid } = listing;
 let [done, undone] = [[], []]; // this tab's own steps, so that undo and redo need not wait for the server
-let typedAhead = null;
+const typedAhead = [];
+let holds = 0;
 let saidTimer;
 
 const forgetSteps = () => ([done, undone] = [[], []]);
@@ -18,6 +18,8 @@ function say(text) {
   clearTimeout(saidTimer);
   saidTimer = setTimeout(() => (byId("said").hidden = true), 5000);
 }
+
+store.on("say", say);
 
 function propose(book, labels) {
   for (const [id, label] of labels) book.propose(id, label);
@@ -34,33 +36,37 @@ export function change(route, body, labels = [], book = store.labels) {
   return reply;
 }
 
-// `pairs` are of an id and its names.
-export function assign(pairs, { book = listing.book, whole = true } = {}) {
+// Keys wait meanwhile, so that each means the class that it will show.
+export const changeClasses = (route, body) => holdingKeys(() => change(route, body).then(refresh));
+
+// `pairs` are of an id and its names, which may be of new classes only with `create`.
+export function assign(pairs, { book = listing.book, whole = true, create = false } = {}) {
   if (!pairs.length) return;
   const route = book === store.checks ? "check" : "label";
-  return change(route, { labels: Object.fromEntries(pairs), whole }, pairs.map(([id, names]) => [id, { names, whole }]), book);
+  return change(route, { labels: Object.fromEntries(pairs), whole, create }, pairs.map(([id, names]) => [id, { names, whole }]), book);
 }
 
-function assignInList(pairs) {
+function assignInList(pairs, create = false) {
   listing.touch();
   listing.holdGuessesInSight();
-  assign(pairs);
+  assign(pairs, { create });
 }
 
 function moveOn() {
+  if (!grid.selected.size) return;
   grid.moveTo(Math.max(grid.cursor, grid.order.findLastIndex((id) => grid.selected.has(id))) + 1);
 }
 
 // `null` is no class. A tag is switched, and the selection stays for the next one.
-export function setClass(name) {
+export function setClass(name, create = false) {
   const ids = listing.selected;
   if (store.state.job !== "tags" || name === null) {
-    assignInList(ids.map((id) => [id, name === null ? [] : [name]]));
+    assignInList(ids.map((id) => [id, name === null ? [] : [name]]), create);
     return moveOn();
   }
   const everywhere = ids.every((id) => listing.names(id)?.includes(name));
   const others = (id) => (listing.names(id) ?? []).filter((each) => each !== name);
-  assignInList(ids.map((id) => [id, everywhere ? others(id) : [...others(id), name]]));
+  assignInList(ids.map((id) => [id, everywhere ? others(id) : [...others(id), name]]), create);
 }
 
 function acceptAll(ids) {
@@ -68,14 +74,20 @@ function acceptAll(ids) {
   assignInList(open.map((id) => [id, listing.names(id)]));
 }
 
+// It stays on a photo whose guess has yet to come.
 export function accept() {
-  acceptAll(listing.selected);
+  const [ids, isLast] = [listing.selected, grid.cursor === grid.order.length - 1];
+  if (ids.length && !listing.hidesGuesses && !ids.some((id) => listing.names(id))) return;
+  acceptAll(ids);
   moveOn();
+  if (isLast) store.announce("end");
 }
 
 export function acceptScreen() {
   const [first, end] = grid.inSight(true);
-  acceptAll(grid.order.slice(first, end));
+  const ids = grid.order.slice(first, end);
+  if (!grid.selected.size || !ids.some((id) => listing.names(id))) return;
+  acceptAll(ids);
   grid.moveTo(end, { toTop: true });
 }
 
@@ -86,40 +98,39 @@ export function unlabel() {
 
 store.on("second", (pair) => assignInList([pair]));
 
-async function travel(route, from, to, side) {
-  const step = from.pop();
-  const known = step && step.folder === store.folder?.id;
-  const ids = known ? step[side].map(([id]) => id) : null;
-  if (known) {
-    to.push(step);
-    propose(step.book, step[side]);
-  } else {
-    forgetSteps();
-    typedAhead ??= [];
-  }
-  const answer = send(route);
-  if (known) listing.returnTo(ids, step.view);
-  store.announce("draw");
-  const reply = await answer;
+async function askServer(route, expected) {
+  const reply = await send(route);
   if (reply) say(reply.said);
-  if (reply && String(reply.photos) !== String(ids)) {
-    forgetSteps();
-    await refresh();
-    const auditing = sameView(listing.view, { kind: "audit" });
-    listing.returnTo(reply.photos, reply.audit === auditing ? listing.view : { kind: reply.audit ? "audit" : "all" });
-  }
-  if (!known) {
-    const waiting = typedAhead ?? [];
-    typedAhead = null;
-    waiting.forEach(inTurn);
-  }
+  if (!reply || String(reply.photos) === String(expected)) return;
+  forgetSteps();
+  await refresh();
+  const auditing = listing.view.kind === "audit";
+  listing.returnTo(reply.photos, reply.audit === auditing ? listing.view : { kind: reply.audit ? "audit" : "all" });
+}
+
+// Where only the server knows which photo a step returns to, keys wait, so that they land on that one.
+function travel(route, from, to, side) {
+  const step = from.pop();
+  if (!step || step.folder !== store.folder?.id) return holdingKeys(() => askServer(route, null));
+  to.push(step);
+  if (!step[side].length) return holdingKeys(() => askServer(route, []).then(refresh));
+  const ids = step[side].map(([id]) => id);
+  propose(step.book, step[side]);
+  askServer(route, ids);
+  listing.returnTo(ids, step.view);
+  store.announce("draw");
 }
 
 export const undo = () => travel("undo", done, undone, "before");
 export const redo = () => travel("redo", undone, done, "after");
 
-// While only the server knows which photo an undo returns to, keys wait, so that they land on that one.
+async function holdingKeys(work) {
+  holds += 1;
+  await work().finally(() => (holds -= 1));
+  while (!holds && typedAhead.length) typedAhead.shift()();
+}
+
 export function inTurn(act) {
-  if (typedAhead) typedAhead.push(act);
+  if (holds) typedAhead.push(act);
   else act();
 }

@@ -1,6 +1,6 @@
 // The dialog that renames, describes, merges or removes a class.
 
-import { change } from "./commands.js";
+import { changeClasses } from "./commands.js";
 import { byId, counted, show } from "./dom.js";
 import { store } from "./store.js";
 import { plain } from "./typing.js";
@@ -17,12 +17,17 @@ export function edit({ name, sentence }) {
     show("save-class", other ? "Merge" : "Save");
   };
   nameInput.oninput();
-  byId("editor-form").onsubmit = () => change("edit", { name, to: nameInput.value, sentence: sentenceInput.value });
+  byId("editor-form").onsubmit = () => changeClasses("edit", { name, to: nameInput.value, sentence: sentenceInput.value });
   byId("remove-class").onclick = () => {
     dialog.close();
     show("removal-text", `Remove ${name}, and the labels of its ${examples}? No file is deleted, and Undo brings them back.`);
-    byId("removal-form").onsubmit = () => change("remove", { name });
+    byId("removal-form").onsubmit = () => changeClasses("remove", { name });
     byId("removal").showModal();
+  };
+  byId("make-good").hidden = store.state.job !== "good" || store.state.good === name || store.state.given;
+  byId("make-good").onclick = () => {
+    dialog.close();
+    changeClasses("job", { job: "good", good: name });
   };
   dialog.showModal();
   nameInput.select();

@@ -10,6 +10,7 @@ export class Grid {
   cursor = 0;
   selected = new Set();
   #anchor = 0;
+  #deselected = false;
   #box = byId("grid");
   #cards = new Map();
 
@@ -47,12 +48,13 @@ export class Grid {
     const lastSelected = this.order.findLastIndex((id) => this.selected.has(id));
     const kept = new Set(this.order.slice(0, Math.max(this.inSight()[1], this.cursor + 1, lastSelected + 1)));
     this.order = [...kept, ...order.filter((id) => !kept.has(id))];
-    if (kept.size) this.draw();
+    if (kept.size || this.#deselected) this.draw();
     else this.moveTo(0);
   }
 
   moveTo(place, { extend = false, toggle = false, toTop = false } = {}) {
     this.cursor = Math.max(0, Math.min(place, this.order.length - 1));
+    this.#deselected = false;
     if (!extend) this.#anchor = this.cursor;
     const [first, last] = [this.#anchor, this.cursor].sort((one, other) => one - other);
     if (!toggle) this.selected = new Set(this.order.slice(first, last + 1));
@@ -69,6 +71,11 @@ export class Grid {
     this.#anchor = this.cursor = this.order.indexOf(found[0]);
     this.#reveal(false);
     return true;
+  }
+
+  deselect() {
+    [this.selected, this.#deselected] = [new Set(), true];
+    this.draw();
   }
 
   selectAll() {

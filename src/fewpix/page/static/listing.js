@@ -2,7 +2,7 @@
 
 import { byId, make, nameTag, percent, redraw, thumbnail } from "./dom.js";
 import { Grid } from "./grid.js";
-import { pictureOf, store } from "./store.js";
+import { store } from "./store.js";
 import { idsOf, sameView } from "./views.js";
 
 const DOUBTFUL = 0.7;
@@ -14,7 +14,6 @@ export const listing = new (class {
   grid = new Grid(drawCard, () => this.#moved());
   #held = new Map();
   #basis = null;
-  #wanted = null;
   #touched = false;
 
   get book() {
@@ -43,66 +42,70 @@ export const listing = new (class {
     for (const id of this.grid.order.slice(...this.grid.inSight())) if (this.guess(id)) this.#held.set(id, this.guess(id));
   }
 
-  show(view) {
-    [this.view, this.#wanted, this.#touched] = [view, null, false];
+  // `first` are photos to list before the view's own.
+  show(view, first = []) {
+    [this.view, this.#touched] = [view, false];
     this.#held.clear();
-    this.grid.replace(idsOf(view));
+    this.grid.replace([...new Set([...first, ...idsOf(view)])]);
     const open = this.grid.order.filter((id) => !this.book.get(id));
     if (view.kind === "group") this.grid.select(open.slice(0, TYPICAL));
     if (view.kind === "audit") this.grid.select(open.slice(0, 1));
     store.announce("draw");
   }
 
-  // Select these photos: in the given view if it has them, or else in one that does, as soon as they have been read.
+  // Select these photos, in the given view if it has them. Any that have not been read yet are listed at once.
   returnTo(ids, view = this.view) {
-    this.touch();
-    if (!ids.length || (sameView(view, this.view) && this.grid.select(ids))) return;
-    for (const each of [view, { kind: "all" }, { kind: "examples" }]) {
-      const wanted = new Set(ids.map(pictureOf));
-      const found = idsOf(each).filter((id) => wanted.has(pictureOf(id)));
-      if (found.length && (found[0] !== pictureOf(found[0]) || !store.state.busy)) {
-        this.show(each);
-        this.touch();
-        return this.grid.select(found);
-      }
+    if (!ids.length) return;
+    if (!sameView(view, this.view) || !this.grid.select(ids)) {
+      const [listed, known] = [new Set(idsOf(view)), ids.every((id) => store.photos.has(id))];
+      if (ids.every((id) => listed.has(id))) this.show(view);
+      else this.show({ kind: store.folder ? "all" : "examples" }, known ? [] : ids);
+      this.grid.select(ids);
     }
-    this.#wanted = store.state.busy ? [ids, view] : null;
+    this.touch();
   }
 
   update() {
     const { kind, name } = this.view;
-    const { ready, read, total, job } = store.state;
-    const basis = { folder: store.folder?.id, stage: `${ready} ${read === total}`, classes: JSON.stringify([job, store.classes]) };
-    const [before, wanted] = [this.#basis, this.#wanted];
+    const { ready, read, total, job, good, opening } = store.state;
+    const basis = { opening, stage: `${ready} ${read === total}`, classes: JSON.stringify([job, good, store.classes]) };
+    const before = this.#basis;
     this.#basis = basis;
+    const isGone = kind === "audit" ? !store.sample.length : kind === "class" && name !== null && !store.classes.includes(name);
     if (before?.classes !== basis.classes) this.#held.clear();
     if (!before) this.#restore();
-    else if (kind === "class" && name !== null && !store.classes.includes(name) && !store.unsaved) this.show({ kind: "all" });
-    else if (kind === "audit" && !store.sample.length) this.show({ kind: "all" });
-    else if (before.folder !== basis.folder) this.show({ kind: kind === "review" ? kind : "all" });
+    else if (before.opening !== opening) this.#begin({ kind: kind === "review" ? kind : "all" });
+    else if (isGone) this.show({ kind: "all" });
     else if (before.stage !== basis.stage && !this.#touched && !this.hidesGuesses) this.show(this.view);
     else this.grid.extend(idsOf(this.view));
-    if (wanted) this.returnTo(...wanted);
   }
 
   // The person has acted in the list, so nothing may move their selection any more.
   touch() {
-    [this.#touched, this.#wanted] = [true, null];
+    this.#touched = true;
+  }
+
+  // Where the person did not ask for another list, their next key must not land in it.
+  #begin(view) {
+    this.show(view);
+    if (store.mayChangeFolder) return;
+    this.grid.deselect();
+    this.touch();
+    store.announce("say", "The folder was opened anew, by another window or a restart. Choose a photo to go on.");
   }
 
   #restore() {
     const { view, id, folder } = JSON.parse(sessionStorage.getItem("place")) ?? {};
     const same = view && folder === store.folder?.id;
     this.show(same ? view : { kind: store.folder ? "all" : "examples" });
-    if (same && id) this.returnTo([id]);
+    if (same && this.grid.select([id])) this.touch();
   }
 
   #moved() {
     if (!this.#basis) return;
     const inSight = new Set(this.grid.order.slice(...this.grid.inSight()));
     for (const id of this.#held.keys()) if (!inSight.has(id)) this.#held.delete(id);
-    const place = { view: this.view, id: this.#wanted?.[0][0] ?? this.grid.current, folder: store.folder?.id };
-    sessionStorage.setItem("place", JSON.stringify(place));
+    sessionStorage.setItem("place", JSON.stringify({ view: this.view, id: this.grid.current, folder: store.folder?.id }));
     store.announce("selection");
   }
 })();
@@ -138,7 +141,7 @@ function caption(id, label, guess) {
   const button = make("button", { className: "second", tabIndex: -1, title: `Label it ${second}` }, nameTag(`${second}?`));
   button.onclick = (event) => {
     event.stopPropagation();
-    if (event.detail < 2) store.announce("second", [id, guess.second]);
+    store.announce("second", [id, guess.second]);
     byId("grid").focus();
   };
   return [...parts, button];

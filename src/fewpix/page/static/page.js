@@ -31,10 +31,22 @@ function nextStep() {
   return "Name two or more groups of similar photos, on the left. Or add classes, and drop examples on them.";
 }
 
+let dismissed = [];
+
 function drawNotices() {
-  const dismiss = make("button", { className: "tool", ariaLabel: "Dismiss", onclick: () => ((store.problem = null), drawNotices()) }, "×");
-  const notices = [store.offline, store.problem, ...(store.offline ? [] : store.state.notices)].filter(Boolean);
-  redraw(byId("notices"), notices, () => notices.map((text) => make("p", {}, make("span", {}, text), text === store.problem && dismiss)));
+  const lost = store.lost && `${counted(store.lost.count, "label")} could not be saved. ${store.lost.reason}`;
+  const standing = store.offline ? [store.offline] : store.state.notices;
+  dismissed = dismissed.filter((text) => standing.includes(text));
+  const notices = [lost, store.problem, ...standing].filter((text) => text && !dismissed.includes(text));
+  const dismiss = (text) => () => {
+    if (text === lost) store.lost = null;
+    else if (text === store.problem) store.problem = null;
+    else dismissed.push(text);
+    drawNotices();
+    byId("grid").focus();
+  };
+  const notice = (text) => make("p", {}, make("span", {}, text), make("button", { className: "tool", ariaLabel: "Dismiss", onclick: dismiss(text) }, "×"));
+  redraw(byId("notices"), notices, () => notices.map(notice));
 }
 
 function drawHeader() {
@@ -80,6 +92,7 @@ async function save(route, query, name) {
 }
 
 const onPhotos = (act) => () => {
+  listing.touch();
   inTurn(act);
   byId("grid").focus();
 };
@@ -100,6 +113,9 @@ for (const dialog of document.querySelectorAll("dialog:not(#viewer)")) {
   dialog.onclose = () => document.querySelector("dialog[open]") || byId("grid").focus();
 }
 for (const kind of ["pointerdown", "wheel", "keydown"]) byId("grid").addEventListener(kind, () => listing.touch(), { passive: true });
+// The second half of a double click would act on the next photo, or on whatever has moved under the pointer.
+const isRepeated = ({ detail, target }) => detail > 1 && target.closest("button:not(#undo, #redo, #viewer button)");
+addEventListener("click", (event) => isRepeated(event) && (event.stopPropagation(), event.preventDefault()), true);
 addEventListener("beforeunload", (event) => (store.unsaved || uploading()) && event.preventDefault());
 
 store.on("draw", draw);

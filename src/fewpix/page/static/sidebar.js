@@ -1,6 +1,6 @@
 // The sidebar: the job, the folders, the views, the classes and the groups.
 
-import { change } from "./commands.js";
+import { changeClasses } from "./commands.js";
 import { byId, counted, make, nameTag, number, redraw, show, thumbnail } from "./dom.js";
 import { edit } from "./editing.js";
 import { listing } from "./listing.js";
@@ -11,7 +11,7 @@ import { VIEWS, idsOf, sameView, tally } from "./views.js";
 const [DIGITS, THUMBNAILS, TYPICAL] = [9, 5, 8];
 const WORDS = {
   classes: ["Classes", "New class"],
-  good: ["Good parts", "Kind of defect"],
+  good: ["Good and defects", "Kind of defect"],
   tags: ["Tags", "New tag"],
 };
 
@@ -39,10 +39,11 @@ function folderItem({ id, name, path, open, gone }) {
 
 function classItem({ name, sentence }, place, examples) {
   const key = make("kbd", { className: place < DIGITS ? "" : "unseen" }, String(place + 1));
+  const good = name === store.state.good && make("span", { className: "badge yours", title: "The good parts" }, "✓");
   const item = make(
     "li",
     {},
-    viewButton({ kind: "class", name }, key, nameTag(name), countTag(), strip(examples, make("span", { className: "hint" }))),
+    viewButton({ kind: "class", name }, key, nameTag(name), good, countTag(), strip(examples, make("span", { className: "hint" }))),
     tool("+", `Add examples of ${name}`, () => browse(name)),
     tool("⋯", `Edit ${name}`, () => edit({ name, sentence })),
   );
@@ -54,7 +55,7 @@ function drawClasses() {
   const [{ classes, job, none }, found] = [store.state, tally()];
   const withNone = classes.length > 0 && (job !== "classes" || found.get(null).examples.length > 0);
   const shown = ({ name }) => found.get(name).examples.slice(0, THUMBNAILS - 2);
-  redraw(byId("classes"), [classes, classes.map(shown), withNone && none], () => [
+  redraw(byId("classes"), [classes, classes.map(shown), withNone && none, store.state.good], () => [
     ...classes.map((each, place) => classItem(each, place, shown(each))),
     ...(withNone ? [make("li", {}, viewButton({ kind: "class", name: null }, make("kbd", {}, "0"), nameTag(none), countTag()))] : []),
   ]);
@@ -109,11 +110,11 @@ export function drawSidebar() {
   byId("given").hidden = !state.given;
 }
 
-byId("job").onchange = ({ target }) => change("job", { job: target.value });
+byId("job").onchange = ({ target }) => changeClasses("job", { job: target.value });
 byId("add-folder").onclick = () => browse();
 byId("add").onsubmit = (event) => {
   event.preventDefault();
-  change("add", { name: byId("new-class").value });
+  changeClasses("add", { name: byId("new-class").value });
   byId("new-class").value = "";
 };
 acceptDrops(document.body);

@@ -36,6 +36,8 @@ export const store = new (class extends EventTarget {
   checks = new Book(); // an audit's answers
   sample = []; // the ids of an audit's photos
   problem = null; // of the latest command
+  lost = null; // about labels that were not saved; it stands until it is dismissed
+  mayChangeFolder = true; // whether this tab has asked for that
   offline = null;
 
   get folder() {
@@ -93,6 +95,7 @@ async function fetchState() {
     store.offline = error.message;
   }
   store.announce(store.state ? "update" : "offline");
+  if (turn === sent) store.mayChangeFolder = false;
   clearTimeout(timer);
   timer = setTimeout(refresh, store.offline ? 1000 : store.state.refitting ? 60 : store.state.busy ? 500 : 1500);
 }
@@ -109,9 +112,12 @@ export function refresh() {
 export function send(route, body) {
   sent += 1;
   store.problem = null;
+  store.mayChangeFolder ||= ["open", "forget", "undo", "redo"].includes(route);
   return (commands = commands.then(async () => {
     const reply = await post(route, body).catch((error) => {
-      store.problem = error instanceof Unreachable ? "Your last changes were not saved." : error.message;
+      const reason = error instanceof Unreachable ? "fewpix did not answer." : error.message;
+      if (body?.labels) store.lost = { count: (store.lost?.count ?? 0) + Object.keys(body.labels).length, reason };
+      else store.problem = error instanceof Unreachable ? `That was not saved: ${reason}` : reason;
       store.announce("failure");
     });
     answered += 1;
@@ -122,7 +128,6 @@ export function send(route, body) {
 
 // For work that changes nothing, and so need not wait its turn among the commands. It does wait for those before it.
 export async function attempt(work) {
-  store.problem = null;
   await commands;
   const result = await work().catch((error) => void (store.problem = error instanceof Unreachable ? null : error.message));
   refresh();

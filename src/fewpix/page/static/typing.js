@@ -1,6 +1,6 @@
-// Choosing a class by typing. The start of a name completes it; a new class is a choice of its own.
+// Choosing a class by typing. The start of a name, or of a word in it, completes it; a new class is a choice of its own.
 
-import { setClass } from "./commands.js";
+import { inTurn, setClass } from "./commands.js";
 import { byId, make, nameTag } from "./dom.js";
 import { store } from "./store.js";
 
@@ -16,9 +16,11 @@ function optionsFor(text) {
   const having = (test) => store.classes.filter((name) => test(plain(name)));
   const exact = having((name) => name === typed);
   const starting = having((name) => name !== typed && name.startsWith(typed));
-  const holding = having((name) => name.includes(typed) && !name.startsWith(typed));
+  const inside = (name) => name.includes(typed) && !name.startsWith(typed);
+  const byWord = having((name) => inside(name) && name.includes(` ${typed}`));
+  const holding = having((name) => inside(name) && !name.includes(` ${typed}`));
   const known = (names) => names.slice(0, LISTED).map((name) => ({ name }));
-  return [...known([...exact, ...starting]), ...(exact.length ? [] : [{ name: text.trim(), isNew: true }]), ...known(holding)];
+  return [...known([...exact, ...starting, ...byWord]), ...(exact.length ? [] : [{ name: text.trim(), isNew: true }]), ...known(holding)];
 }
 
 function draw() {
@@ -36,7 +38,7 @@ function draw() {
 function choose(place) {
   const chosen = options[place];
   byId("grid").focus();
-  if (chosen) setClass(chosen.name);
+  if (chosen) inTurn(() => setClass(chosen.name, chosen.isNew));
 }
 
 input.oninput = () => {

@@ -80,7 +80,7 @@ function add(finding, name) {
     const loose = examples.filter((each) => !each.name).map(({ file }) => `${file.name}: in no class's folder`);
     const named = examples.filter((each) => each.name).sort((one, other) => one.folder.localeCompare(other.folder));
     const [labels, skipped] = await keep(named);
-    await assign([...labels], { book: store.labels, whole: store.state.job !== "tags" });
+    await assign([...labels], { book: store.labels, whole: store.state.job !== "tags", create: !name });
     if (!store.folder && labels.size) listing.show({ kind: "examples" });
     const left = [...skipped, ...loose];
     if (left.length) throw new Error(`${number(left.length)} not added. ${left.slice(0, 3).join("; ")}${left[3] ? "; …" : ""}`);

@@ -53,7 +53,7 @@ function toggleHeat() {
 function draw() {
   if (!dialog.open) return;
   const { current, cursor, order } = listing.grid;
-  if (!current) return dialog.close();
+  if (!current || listing.grid.selected.size !== 1) return dialog.close();
   if (current !== shown) {
     [shown, zoom, frame.hidden] = [current, null, true];
     image.src = address(PREVIEW_SIDE);
@@ -79,6 +79,7 @@ export const viewer = {
   toggle() {
     if (dialog.open) return dialog.close();
     if (!listing.grid.current) return;
+    listing.touch();
     listing.grid.moveTo(listing.grid.cursor); // only the photo in sight may take a label
     dialog.showModal();
     shown = null;
