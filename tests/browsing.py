@@ -69,7 +69,8 @@ def settle(page):
     page.evaluate(
         """async () => {
             const { store, refresh } = await import("/static/store.js");
-            do await new Promise((done) => setTimeout(done, 30)).then(refresh); while (store.unsaved || store.state.busy);
+            do await new Promise((done) => setTimeout(done, 30)).then(refresh);
+            while (store.unsaved || store.state.busy);
             await new Promise(requestAnimationFrame);
         }"""
     )

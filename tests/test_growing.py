@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fewpix
-from fewpix.classifier.recall import recall_examples, recall_folder, recalled_by_path
+from fewpix.classifier.recall import recall_examples, recall_folder
 from fewpix.sklearn import FewpixClassifier
 from tests.conftest import ROOT, SAMPLE
 from tests.serving import serving
@@ -39,7 +39,7 @@ def test_a_picture_given_again_counts_once_and_keeps_its_new_class(old):
     assert again.classes == ["green", "red"]
     assert fewpix.fit(files, base=old).report.counts == [9, 7]
     assert len(fewpix.fit({"red": b"junk"}, base=old).report.unreadable) == 1
-    assert len(recalled_by_path(fewpix.fit({"Red": picture("red", 51)}, base=again))) == 19
+    assert len(recall_examples(fewpix.fit({"Red": picture("red", 51)}, base=again))) == 19
 
 
 def test_what_was_learned_from_a_folder_is_kept(tiny, examples, photos):

@@ -40,7 +40,8 @@ def place(row: Row) -> dict[str, Any]:
 
 def _place_columns(rows: Sequence[Row]) -> list[str]:
     """A frame without a box may come first."""
-    return list(max(map(place, rows), key=len))
+    fullest = max(map(place, rows), key=len)
+    return list(fullest)
 
 
 def read_truths(path: StrPath) -> Iterator[tuple[Row, str]]:

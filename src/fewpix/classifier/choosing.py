@@ -46,7 +46,7 @@ class Chooser:
     sample: Sequence[Photo]  # of the unlabelled photos
     options: FitOptions
     text: Array | None = None
-    int8: bool = False  # for the small encoder
+    int8: bool = False  # for the small encoder at its smallest size
 
     def choose(self) -> Extractor:
         """The small encoder goes first, so that a photo which exits early spares the large one."""
@@ -60,7 +60,8 @@ class Chooser:
         side = typical_long_side(photos)
         size = next((size for size in _SIZES if size >= side), _SIZES[-1])
         if size > _SIZES[0] and found.subject_area <= _LARGE_SUBJECT and not self._is_solved(self._with(locator)):
-            larger = open_encoder(SUBJECT_ENCODER, int8=self.int8, size=size)
+            # A subject that needs this look is faint, and the rounding of 8 bits would stand out as much.
+            larger = open_encoder(SUBJECT_ENCODER, size=size)
             if finer := survey(larger, photos, groups):
                 locator = SubjectPass(larger, background=finer.background)
             closer = self._with(locator, CloseUpPass(self.main.encoder, locator=locator))

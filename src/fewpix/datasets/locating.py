@@ -50,7 +50,7 @@ def _parts(path: str) -> tuple[str, ...]:
 
 
 def _ends(name: str) -> list[tuple[str, ...]]:
-    """A whole path from another computer may start otherwise here, but its file must be in a folder of the same name."""
+    """A whole path from another computer may start otherwise here, but the file's folder must have the same name."""
     parts = _parts(name)
     is_whole = PureWindowsPath(name).root
     return [parts[start:] for start in range(max(len(parts) - 1, 1) if is_whole else 1)]

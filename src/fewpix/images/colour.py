@@ -25,7 +25,7 @@ def from_raster(raster: Raster, alpha: Array | None, rendering: Rendering) -> Im
 
 
 def _is_mask(alpha: Array) -> bool:
-    """Writers tag a fourth band as alpha unless told otherwise. A real one is mostly opaque or clear; infrared is not."""
+    """Writers tag any fourth band as alpha by default. A real one is mostly opaque or clear; infrared is not."""
     some, opaque = Raster(alpha[..., None]).thinned().values, alpha.max()
     return bool(np.mean((some == opaque) | (some == 0)) >= 0.5 and not alpha.min() == opaque > 0)
 

@@ -109,5 +109,5 @@ def row_from(record: Mapping[str, Any], place: str) -> Row:
         runners_up=tuple((str(record[f"label{rank}"]), number(f"confidence{rank}", 0, 1) or 0.0) for rank in ranks),
         probabilities={name.removeprefix(PROBABILITY_PREFIX): number(name, 0, 1) or 0.0 for name in stated} or None,
         detected=record.get("detected") or None,
-        box=None if None in edges else Box(*edges, frame=None if None in frame else frame),  # type: ignore[arg-type]
+        box=None if None in edges else Box(*edges, None if None in frame else frame),  # type: ignore[arg-type, call-arg]
     )

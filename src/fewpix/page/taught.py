@@ -64,7 +64,8 @@ class Taught:
         return own
 
     def copy(self) -> "Taught":
-        return replace(self, **{name: dict(each) for name, each in vars(self).items() if isinstance(each, dict)})
+        tables: dict[str, Any] = {name: dict(each) for name, each in vars(self).items() if isinstance(each, dict)}
+        return replace(self, **tables)
 
     def apply(self, change: Change) -> None:
         """A change to a class that is not there, as after a start with other examples, does nothing."""
