@@ -122,6 +122,5 @@ def test_only_a_convolutional_towers_first_stage_is_kept_from_bf16():
     backend._precision, precisions = "bf16", []
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("fewpix.encoders.backends.openvino.CompiledModel", lambda *given: precisions.append(given[2]))
-        for number in range(3):
-            backend._compile_image_stage(number)
-    assert precisions == ["f32", "bf16", "bf16"]
+        backend._runs(may_stop=False, patch_stages=())
+    assert sorted(precisions) == ["bf16", "f32"]

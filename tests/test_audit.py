@@ -109,7 +109,7 @@ def files(tmp_path, monkeypatch, cli):
     rows, truths = survey(400)
     write_rows([*rows, fewpix.Row("broken.jpg", error="empty file")], Columns(probabilities=NAMES), "labels.csv")
     cli("audit", "labels.csv", "-n", 60, "-o", "audit.csv")
-    sheet = list(csv.DictReader(Path("audit.csv").read_text().splitlines()))
+    sheet = list(csv.DictReader(Path("audit.csv").read_text("utf-8-sig").splitlines()))
     assert (len(sheet), list(sheet[0]), {row["truth"] for row in sheet}) == (60, ["path", "truth"], {""})
     Path("audit.csv").write_text("path,truth\n" + "".join(f"{row['path']},{truths[row['path']]}\n" for row in sheet))
     return rows, truths
@@ -129,7 +129,7 @@ def test_the_command_gives_pythons_answer_from_every_format(cli, files, output):
 def test_sheets_as_a_german_excel_saves_them_give_the_same_answer(cli, files):
     expected = cli("audit", "labels.csv", "--checked", "audit.csv", "--json").json
     for name in ("labels.csv", "audit.csv"):
-        text = Path(name).read_text().replace(",", ";").replace("0.", "0,").replace("0,jpg", "0.jpg")
+        text = Path(name).read_text("utf-8-sig").replace(",", ";").replace("0.", "0,").replace("0,jpg", "0.jpg")
         text = text.replace("false", "FALSCH").replace("/", "\\").replace("truth", "Truth ")
         Path(name).write_text(text.replace("roe deer", "Roe_Deer") if name == "audit.csv" else text, "utf-8-sig")
     assert cli("audit", "labels.csv", "--checked", "audit.csv", "--json").json == expected

@@ -8,6 +8,7 @@ from dataclasses import fields, is_dataclass, replace
 import numpy as np
 import pytest
 import safetensors.numpy
+from PIL import Image
 
 import fewpix
 from fewpix.classifier.storage import schema
@@ -15,6 +16,7 @@ from fewpix.classifier.storage.fields import Record
 from fewpix.images.photo import Photo
 from tests.conftest import ROOT, SAMPLE
 from tests.scenes import SUBJECTS, scene
+from tests.test_instruments import tiff
 
 STORED = ROOT / "tests/stored"
 
@@ -45,6 +47,22 @@ def test_format_3_files_give_the_same_rows_and_grow(name):
         assert (row.label, row.confidence) == (label, pytest.approx(confidence, abs=0.08))
         assert row.familiarity == pytest.approx(familiarity, abs=0.2)
     assert fewpix.fit(base=stored).report.counts == stored.report.counts
+
+
+def thermal(path):
+    """Two 16-bit bands, of which the second holds the picture."""
+    grey = np.asarray(Image.open(path).convert("L"), "u2")
+    return tiff(np.stack([29_000 + grey // 8, 29_000 + 4 * grey]), photometric="minisblack", planarconfig="separate")
+
+
+@pytest.mark.parametrize(("kind", "read"), [("drafts", str), ("deep", thermal)])
+def test_format_4_files_give_the_same_rows(kind, read):
+    stored = fewpix.load(STORED / f"format4-{kind}.fewpix")
+    assert (bool(stored.drafts), stored.rendering.bands) == ((True, ()) if kind == "drafts" else (False, (2, 1, 1)))
+    for photo, (label, confidence, familiarity) in json.loads((STORED / "format4.json").read_text())[kind].items():
+        (row,) = stored.predict([read(SAMPLE / "photos" / photo)])
+        assert row.unknown == (familiarity < 0)
+        assert row.unknown or (row.label, row.confidence) == (label, pytest.approx(confidence, abs=0.08))
 
 
 @pytest.mark.parametrize("kind", ["exits", "names", "lamp", "adapter", "one-stage"])

@@ -18,6 +18,7 @@ from fewpix.classifier.tasks import FitOptions
 from fewpix.datasets.labelled import read_labelled
 from fewpix.encoders.backends.openvino import OpenVinoBackend
 from fewpix.encoders.encoder import open_encoder
+from fewpix.encoders.passes import Pass
 from fewpix.encoders.subject import DEPTHS, Background, crop_edges, crop_share, locate, patch_tokens
 from fewpix.encoders.survey import survey
 from fewpix.images.find import Finder
@@ -108,6 +109,12 @@ def test_a_folder_of_one_scene_leaves_the_background_to_the_examples(field, fold
     chooser = Chooser(None, read_labelled(field / "examples"), list(Finder(photos)), FitOptions())
     surveyed, _, found = chooser.survey(open_encoder("dinov2-s14"))
     assert (len(surveyed), found.shares_background) == (7, True)
+
+
+def test_the_enlarged_look_never_uses_eight_bits(fitted, field):
+    examples, photos = read_labelled(field / "examples"), list(Finder(field / "photos"))
+    locator = Chooser(Pass(open_encoder("siglip2-b16")), examples, photos, FitOptions(), int8=True).choose().passes[0]
+    assert (locator.encoder.weights.resize.width, locator.encoder.int8) == (448, False)
 
 
 def test_photos_that_share_no_background_pay_for_none():
