@@ -2,6 +2,7 @@
 
 import io
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -39,6 +40,13 @@ def likeness(content, expected, **rendering):
 
 def test_a_thermal_frame_keeps_its_contrast():
     assert likeness(tiff((29_300 + 2 * GREY).astype("u2")), GREY) > 0.999
+
+
+@pytest.mark.parametrize(("kind", "gain"), [("u1", 1), ("u2", 16)])
+@pytest.mark.parametrize("count", [3, 4])
+def test_a_satellites_jpeg_2000_keeps_its_depth(kind, gain, count):
+    content = imagecodecs.jpeg2k_encode((gain * INFRARED[..., :count]).astype(kind), reversible=True)
+    assert likeness(bytes(content), CAT) > 0.999
 
 
 @given(st.integers(0, 119), st.integers(0, 189), st.sampled_from([0, 65535]))

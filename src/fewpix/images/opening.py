@@ -83,6 +83,8 @@ def open_content(content: Content, least_side: Callable[[tuple[int, int]], int])
         return Opened(
             size, partial(_orientation, image), bands=partial(_png_bands, content), raster_bytes=8 * math.prod(size)
         )
+    if image.format == "JPEG2000" and image.mode in ("RGB", "RGBA"):  # likewise
+        return Opened(size, bands=partial(_jpeg2000_bands, content), raster_bytes=24 * math.prod(size))
     image.draft(None, (least_side(size),) * 2)
     return _from_pillow(image, size)
 
@@ -124,6 +126,12 @@ def _png_bands(content: bytes, rendering: Rendering) -> tuple[Raster, Array | No
     if samples.shape[2] % 2 or rendering.bands:
         return Raster(tiff.bands_of(samples, rendering)), None
     return Raster(samples[..., :-1]), samples[..., -1]
+
+
+def _jpeg2000_bands(content: bytes, rendering: Rendering) -> tuple[Raster, Array | None]:
+    import imagecodecs
+
+    return _bands_of_array(imagecodecs.jpeg2k_decode(content, numthreads=1), rendering)
 
 
 @cache
