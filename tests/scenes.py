@@ -12,8 +12,8 @@ SIZE, SIDE = (1200, 900), 110
 def ground(rng):
     """The background, from a camera that shakes a little."""
     whole = Image.open(SAMPLE / "examples/gravel/gravel1.jpg").convert("RGB").resize((SIZE[0] + 60, SIZE[1] + 60))
-    shake = rng.integers(0, 60, 2)
-    return whole.crop((*shake, *(shake + SIZE)))
+    left, top = rng.integers(0, 60, 2).tolist()
+    return whole.crop((left, top, left + SIZE[0], top + SIZE[1]))
 
 
 def scene(subject, number):

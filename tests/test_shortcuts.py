@@ -1,5 +1,6 @@
 """8-bit arithmetic and drafts, and the devices on which they do or do not pay."""
 
+import contextlib
 from dataclasses import replace
 
 import numpy as np
@@ -130,6 +131,7 @@ def test_a_lone_photo_is_not_padded_and_a_full_gpu_hands_over_to_the_cpu(tiny, m
         if inputs[0].is_meta:
             raise torch.OutOfMemoryError("CUDA out of memory")
 
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())  # which has no `meta` form
     backend._loaded.stages[0].register_forward_pre_hook(fill_up)
     backend._device = backend._placed_on = torch.device("meta")
     assert (backend.images(pixels)[0].features == expected).all()

@@ -134,7 +134,7 @@ def test_a_camera_that_took_few_of_the_photos_has_its_background_learned_too():
     for number in range(4):
         wall, middle = other.convert("RGB"), frames[number][1]
         corner = (middle * SIZE - SIDE / 2).astype(int)
-        wall.paste(frames[number][0].crop((*corner, *(corner + SIDE))), tuple(corner.tolist()))
+        wall.paste(frames[number][0].crop(np.append(corner, corner + SIDE).tolist()), tuple(corner.tolist()))
         frames[number] = wall, middle
     encoder, photos = open_encoder("dinov2-s14"), [Photo("", frame) for frame, _ in frames]
     background = survey(encoder, photos, range(20)).background

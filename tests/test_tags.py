@@ -84,7 +84,7 @@ def test_names_alone_find_small_things(cli, by_names, folder, tmp_path):
     for row in outcome.rows:
         shares = [float(row[f"p_{name}"]) for name in THINGS]
         assert float(row["confidence"]) == pytest.approx(np.prod([max(p, 1 - p) for p in shares]), abs=0.05)
-    sorted_into = {path.name: len(list(path.iterdir())) for path in (tmp_path / "sorted").iterdir()}
+    sorted_into = {path.name: len(list(path.iterdir())) for path in (tmp_path / "sorted").glob("[!.]*")}
     assert sorted_into == {"cat": 2, "coffee": 2, "_untagged": 1}
 
 

@@ -76,7 +76,8 @@ def _by_windows(extractor: Extractor, model: Model, photo: Photo, label: int) ->
         return np.zeros((_CELLS, _CELLS))
     corners = list(product(range(_CELLS - _WINDOW + 1), repeat=2))
     cell = np.tile(image.size, 2) / _CELLS
-    windows = [image.crop(tuple(cell * (left, top, left + _WINDOW, top + _WINDOW))) for top, left in corners]
+    edges = [cell * (left, top, left + _WINDOW, top + _WINDOW) for top, left in corners]
+    windows = [image.crop(tuple(each.tolist())) for each in edges]
     features = extractor.stack(extractor.stream(Photo(photo.path, window) for window in windows))
     scores, familiarity = model.formula(features.astype(np.float32))
     if model.tags:

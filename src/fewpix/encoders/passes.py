@@ -153,7 +153,7 @@ class CloseUpPass(Pass):
         """`earlier` holds the photo's features from the passes before this one."""
         box, resize = earlier[self.locator.section.box].astype(np.float64), self.encoder.weights.resize
         image = picture.image(math.ceil(resize.decode_side / crop_share(box)), frame)
-        return resize(image.crop(tuple(crop_edges(box, np.array(image.size)))))
+        return resize(image.crop(tuple(crop_edges(box, np.array(image.size)).tolist())))
 
 
 def open_passes(specs: Sequence[PassSpec]) -> tuple[Pass, ...]:

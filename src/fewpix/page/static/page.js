@@ -113,9 +113,12 @@ for (const dialog of document.querySelectorAll("dialog:not(#viewer)")) {
   dialog.onclose = () => document.querySelector("dialog[open]") || byId("grid").focus();
 }
 for (const kind of ["pointerdown", "wheel", "keydown"]) byId("grid").addEventListener(kind, () => listing.touch(), { passive: true });
-// The second half of a double click would act on the next photo, or on whatever has moved under the pointer.
+// The second half of a double click would act on the next photo, or on whatever has moved under the pointer,
+// and would take the keys away from the photos.
 const isRepeated = ({ detail, target }) => detail > 1 && target.closest("button:not(#undo, #redo, #viewer button)");
-addEventListener("click", (event) => isRepeated(event) && (event.stopPropagation(), event.preventDefault()), true);
+for (const kind of ["mousedown", "click"]) {
+  addEventListener(kind, (event) => isRepeated(event) && (event.stopPropagation(), event.preventDefault()), true);
+}
 addEventListener("beforeunload", (event) => (store.unsaved || uploading()) && event.preventDefault());
 
 store.on("draw", draw);
