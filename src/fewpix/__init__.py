@@ -17,6 +17,8 @@ TELEMETRY_OFF = {
     "RAY_USAGE_STATS_ENABLED": "0",
 }
 os.environ.update(TELEMETRY_OFF)
+# NumPy and SciPy each bring an OpenBLAS, whose idle threads spin against the other's. That doubles a fit's time.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "8")
 
 if TYPE_CHECKING:
     from fewpix.auditing.audit import Audit, audit, audit_sample
