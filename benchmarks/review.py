@@ -37,7 +37,7 @@ class Person:
     """Knows every photo's class from its folder, and works down To review."""
 
     def __init__(self, bench):
-        self.bench, self.actions, self.looked_at = bench, 0, 0
+        self.bench, self.actions, self.labelled = bench, 0, 0
 
     def waiting(self):
         snapshot = self.bench.settled()
@@ -53,18 +53,29 @@ class Person:
         labels = {picture_of(seen.id): truth(seen) for seen, _ in pairs}
         accepted = [picture_of(seen.id) for seen, guess in pairs if guess.names == truth(seen) and not guess.unknown]
         self.bench.project.record({"do": "label", "labels": labels, "accepted": accepted})
-        self.looked_at += len(pairs)
+        self.labelled += len(pairs)
 
     def one_key_for_each_photo(self):
         self.label(self.waiting()[:1])
         self.actions += 1
 
     def a_screen_at_a_time(self):
-        """A click where the runner-up is right, a click and a digit for any other mistake, and a key for the rest."""
-        self.label(screen := self.waiting()[:SCREEN])
-        wrong = [(seen, guess) for seen, guess in screen if guess.names != truth(seen)]
-        offered = sum(guess.second == truth(seen) and guess.confidence < OFFERS_A_SECOND for seen, guess in wrong)
-        self.actions += 2 * len(wrong) - offered + 1
+        """Mends the mistakes that are left after each refit, and then accepts the screen with one key.
+
+        A mistake takes a click where the card offers the right runner-up, and otherwise a click and a digit.
+        """
+        screen = {seen.id for seen, _ in self.waiting()[:SCREEN]}
+        while left := [(seen, guess) for seen, guess in self.waiting() if seen.id in screen]:
+            wrong = [(seen, guess) for seen, guess in left if guess.names != truth(seen)]
+            offered = [
+                (seen, guess)
+                for seen, guess in wrong
+                if guess.second == truth(seen) and guess.confidence < OFFERS_A_SECOND
+            ]
+            self.label(offered[:1] or wrong[:1] or left)
+            self.actions += 2 if wrong and not offered else 1
+            if self.accuracy() >= GOAL:
+                return
 
 
 def truth(seen):
@@ -79,7 +90,7 @@ def effort(data, seed, step):
         start = 100 * person.accuracy()
         while person.accuracy() < GOAL:
             step(person)
-    return start, person.actions, person.looked_at
+    return start, person.actions, person.labelled
 
 
 def timings(data):
@@ -121,13 +132,13 @@ def run(sets, draws):
     rows = []
     for data in (each for each in sets if each.name in ("traps", "trash")):
         steps = (Person.one_key_for_each_photo, Person.a_screen_at_a_time)
-        (start, keys, _), (_, actions, seen) = (
+        (start, keys, _), (_, actions, done) = (
             np.mean([effort(data, s, step) for s in range(draws)], 0) for step in steps
         )
         rows.append(
-            [f"`{data.name}`", f"{start:.1f}", f"{keys:.0f}", f"{actions:.0f}", f"{seen:.0f}", f"{actions / keys:.2f}"]
+            [f"`{data.name}`", f"{start:.1f}", f"{keys:.0f}", f"{actions:.0f}", f"{done:.0f}", f"{actions / keys:.2f}"]
         )
-    headings = ["Set", "Accuracy at the start", "A key for each photo", "By screens", "Photos seen", "Ratio"]
+    headings = ["Set", "Accuracy at the start", "A key for each photo", "By screens", "Photos labelled", "Ratio"]
     table(f"Actions to reach {GOAL:.0%}", headings, rows)
     for data in (each for each in sets if len(each.test.photos) >= PHOTOS):
         timings(data)

@@ -47,6 +47,13 @@ def test_what_was_learned_from_a_folder_is_kept(tiny, examples, photos):
     assert len(recall_folder(first)) == fewpix.fit({"red": picture("red", 77)}, base=first).report.unlabelled == 30
 
 
+def test_a_self_trained_kernel_starts_with_the_examples_keys(tiny, examples, photos):
+    fitted = fewpix.fit(examples, encoder=tiny, unlabelled=photos)
+    (own,), (examples_only,) = fitted.model.head.kernels, fitted.model.novelty.head.kernels
+    features = recall_folder(fitted).astype(float)
+    assert_allclose(own.similarities(features)[:, :24], examples_only.similarities(features), atol=1e-6)
+
+
 def test_the_kernels_keys_give_the_examples_back(colours):
     exact, restored = (
         np.stack([each.features for each in recall_examples(classifier)])

@@ -46,7 +46,7 @@ class NoveltyDetector:
     def familiarity(self, features: Array, own_scores: Array, own_similarities: list[Array]) -> Array:
         """`(photos,)`, given their features and what the classifier's head made of them. Below zero is unknown."""
         if self.means:
-            scores = self.head.formula(features) if self.head else own_scores
+            scores = self.head.formula(features, self._to_examples(own_similarities)) if self.head else own_scores
             found = self.combine(scores, log_distances(self.means, features), self.names(features))
         else:
             found = self.names(features).max(-1)
@@ -57,6 +57,12 @@ class NoveltyDetector:
             plain = at_best(self.anomaly.is_plain, own_scores)
             found = plain * self.anomaly.familiarity(features).sum(-1) + (1 - plain) * found
         return found if self.blanks is None else np.minimum(found, self.blanks(features).min(-1))
+
+    def _to_examples(self, own_similarities: list[Array]) -> list[Array] | None:
+        """After self-training, which brings `support`, the classifier's kernel starts with this head's keys."""
+        if self.head is None or self.support is None:
+            return None
+        return [own_similarities[0][:, : len(self.head.kernels[0].values)]]
 
     def combine(self, scores: Array, distances: Array, names: Array) -> Array:
         """From three arrays shaped `(photos, classes)`."""
