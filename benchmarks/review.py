@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -60,22 +61,21 @@ class Person:
         self.actions += 1
 
     def a_screen_at_a_time(self):
-        """Mends the mistakes that are left after each refit, and then accepts the screen with one key.
+        """The cards keep their labels until the screen is accepted, with one key, as they do on the page.
 
-        A mistake takes a click where the card offers the right runner-up, and otherwise a click and a digit.
+        A mistake takes a click where its card offers the right runner-up. The others of one class take a click each,
+        and then a digit.
         """
-        screen = {seen.id for seen, _ in self.waiting()[:SCREEN]}
-        while left := [(seen, guess) for seen, guess in self.waiting() if seen.id in screen]:
-            wrong = [(seen, guess) for seen, guess in left if guess.names != truth(seen)]
-            offered = [
-                (seen, guess)
-                for seen, guess in wrong
-                if guess.second == truth(seen) and guess.confidence < OFFERS_A_SECOND
-            ]
-            self.label(offered[:1] or wrong[:1] or left)
-            self.actions += 2 if wrong and not offered else 1
-            if self.accuracy() >= GOAL:
-                return
+        offered, by_class, right = [], defaultdict(list), []
+        for seen, guess in self.waiting()[:SCREEN]:
+            is_offered = guess.second == truth(seen) and guess.confidence < OFFERS_A_SECOND
+            some = right if guess.names == truth(seen) else offered if is_offered else by_class[truth(seen)]
+            some.append((seen, guess))
+        steps = [*(([pair], 1) for pair in offered), *((some, len(some) + 1) for some in by_class.values()), (right, 1)]
+        for some, actions in steps:
+            if some and self.accuracy() < GOAL:
+                self.label(some)
+                self.actions += actions
 
 
 def truth(seen):
