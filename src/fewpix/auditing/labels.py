@@ -62,7 +62,7 @@ class Labels:
         if not any(texts):
             raise FewpixError("There are no labelled rows to audit. Give the output of fewpix label or predict.")
         kept = list(rows.values())
-        stated = list(next((row.probabilities for row in kept if row.probabilities), ()))
+        stated = _stated_names(kept)
         if len({*texts, *stated}) == 1 and all(row.confidence == 1 and row.familiarity is not None for row in kept):
             return cls._of_one_class(rows, texts[0], unlabelled)
         known = {*texts, *stated}
@@ -95,8 +95,7 @@ class Labels:
     def chances(self, name: str) -> Array:
         """Each row's stated chance of being of a class. Where it states none, the doubt is shared among the others."""
         wanted, others = key(name), max(len(self.names) - 1, 1)
-        stated_names = next((row.probabilities for row in self.rows if row.probabilities), ())
-        spellings = {each for each in [name, *self.names.values(), *stated_names] if key(each) == wanted}
+        spellings = {each for each in [name, *self.names.values(), *_stated_names(self.rows)] if key(each) == wanted}
         own = np.array([wanted in answer for answer in self.answers])[self.labels]
         chances = np.where(own, np.maximum(1 - self.doubt, _UNKNOWN_DOUBT), self.doubt / others)
         for position, row in enumerate(() if self.rest else self.rows):
@@ -109,6 +108,11 @@ class Labels:
 def one_class_doubt(familiarity: Array) -> Array:
     """The chance that `unknown` is wrong."""
     return sigmoid(-_LOGITS_PER_FAMILIARITY * np.abs(familiarity))
+
+
+def _stated_names(rows: Iterable[Row]) -> list[str]:
+    """The classes that have probabilities. A row that the detector settled has none."""
+    return list(next((row.probabilities for row in rows if row.probabilities), ()))
 
 
 def _answer(names: Iterable[str]) -> Answer:
