@@ -105,6 +105,14 @@ def test_a_rerun_asks_only_for_what_is_missing_and_fit_takes_the_result(describe
     assert fewpix.fit(folder, method="idea", descriptions=tmp_path / "out", encoder=tiny).report.counts == [2, 2, 2]
 
 
+def test_a_long_answer_is_kept_when_the_server_then_stops_the_run(describe, tmp_path, monkeypatch):
+    monkeypatch.setattr(Shortener, "summarise", lambda self, texts: [self.trim(text) for text in texts])
+    monkeypatch.setattr("fewpix.research.describe.server.thread_map", lambda ask, items, *_: map(ask, items))
+    folder = fill(tmp_path / "two", 2, colours=["red"])
+    lines, _, err = describe(said("It is red. " * 60), failed(401), folder=folder, code=1)
+    assert (list(lines), "FEWPIX_API_KEY" in err) == (["red/0.png"], True)
+
+
 def test_the_real_local_model_describes_a_photo(cli, tmp_path):
     (folder := tmp_path / "examples/pet").mkdir(parents=True)
     shutil.copy(SAMPLE / "examples/cat/cat1.jpg", folder)
@@ -114,16 +122,15 @@ def test_the_real_local_model_describes_a_photo(cli, tmp_path):
 
 def test_bart_brings_a_long_answer_within_the_encoders_limit():
     tokenizer = Tokenizer(find_weights("siglip2-b16"))
-    shorten = Shortener(tokenizer, DEFAULT_SUMMARISER)
+    shortener = Shortener(tokenizer, DEFAULT_SUMMARISER)
     parts = ("wings", "tail", "legs", "beak", "head", "back", "belly", "neck", "chest")
     answer = "A wren sits on a mossy branch. " + " ".join(
         f"Its {part} look brown in the evening light." for part in parts
     )
     assert not tokenizer.fits(answer)
-    assert tokenizer.fits(summary := shorten(answer))
-    assert "wren" in summary
-    assert shorten("A wren.") == "A wren."
-    assert tokenizer.fits(shorten.trim("猫" * 500))
+    wren, robin = shortener.summarise([answer, answer.replace("A wren sits on a mossy", "A robin sings on a")])
+    assert (tokenizer.fits(wren), tokenizer.fits(robin), "wren" in wren, "robin" in robin) == (True,) * 4
+    assert tokenizer.fits(shortener.trim("猫" * 500))
 
 
 def test_cleaning_keeps_the_words():

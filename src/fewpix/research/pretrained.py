@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Any
 
+from fewpix.encoders.backends.openvino import best_precision
 from fewpix.encoders.devices import choose_device
 from fewpix.errors import FewpixError, require
 
@@ -21,3 +22,11 @@ def load_pretrained(kind: str, name: str, library: str = "transformers") -> Any:
         said = str(error).strip().splitlines()[0]
         raise FewpixError(f"Cannot load the model {name}: {said} Check its name and the connection.") from error
     return loaded.to(choose_device().removeprefix("torch-")) if hasattr(loaded, "to") else loaded
+
+
+def load_language_model(kind: str, name: str) -> Any:
+    """On a CPU, in its fastest precision."""
+    model = load_pretrained(kind, name)
+    if model.device.type != "cpu":
+        return model
+    return model.bfloat16() if best_precision() == "bf16" else model.float()

@@ -51,12 +51,12 @@ def run_trial() -> int | None:
     core, rng = openvino.Core(), np.random.default_rng(0)
     tokens = rng.normal(size=(_TOKENS, _WIDTH)).astype(np.float32)
     model = _mlp(rng)
-    usual = CompiledModel(core, model, best_precision(core))
+    usual = CompiledModel(core, model, best_precision())
     (expected,) = usual(tokens)
     for bits in _WEIGHT_BITS:
         quantise(quantised := model.clone(), [tokens[None]], bits)
         try:
-            quick = CompiledModel(core, quantised, best_precision(core))
+            quick = CompiledModel(core, quantised, best_precision())
         except RuntimeError:  # this CPU's plugin has no such kernels
             return None
         if np.linalg.norm(quick(tokens)[0] - expected) <= _MOST_ERROR * np.linalg.norm(expected):

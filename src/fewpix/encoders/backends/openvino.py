@@ -59,9 +59,9 @@ def compile_graph(graph: Any) -> CompiledModel:
     return CompiledModel(core, core.read_model(graph.SerializeToString()), "f32")
 
 
-def best_precision(core: Any) -> str:
+def best_precision() -> str:
     """The CPU's fastest floating point, other than f16, which overflows on outliers."""
-    hinted = core.get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
+    hinted = openvino.Core().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
     return "bf16" if hinted == "bf16" and not full_precision() else "f32"
 
 
@@ -80,7 +80,7 @@ class OpenVinoBackend:
     def __init__(self, weights: Weights, weight_bits: int | None) -> None:
         self.workers, self._weights, self._core = cores(), weights, openvino.Core()
         self._image_tower = Converted(Tower(weights, weight_bits=weight_bits))
-        self._precision = best_precision(self._core)
+        self._precision = best_precision()
         # A convolutional stem is too delicate for bf16: it changed a tenth of CLIP RN50's labels on EuroSAT.
         self._first_precision = self._precision if weights.is_transformer else "f32"
         self.name = f"OpenVINO {openvino.__version__.split('-')[0]}, CPU, {self._precision}"

@@ -23,7 +23,8 @@ from fewpix.research.describe.wording import DEFAULT_SUMMARISER, Shortener, clea
 # For each photo and question in order, the whole answer or why there is none.
 Ask = Callable[[Iterable[tuple[Photo, str]]], Iterator[str | FewpixError]]
 
-_GIVE_UP_AFTER = 10  # failures in a row
+_GIVE_UP_AFTER = 10  # failures before any success
+_SUMMARIES_AT_ONCE = 24
 
 
 @dataclass
@@ -48,29 +49,60 @@ def describe(
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / ".lock", timeout=0):
-            shorten = Shortener(Tokenizer(open_extractor(encoder).main.weights), summariser)
-            return _fill(examples, root, folder, ask, template, shorten)
+            shortener = Shortener(Tokenizer(open_extractor(encoder).main.weights), summariser)
+            return _fill(examples, root, _Writer(folder, examples.classes, shortener), ask, template)
     except Timeout:
         raise FewpixError(f"Another fewpix is writing to {folder}. Wait for it, or choose another folder.") from None
 
 
-def _fill(examples: Labelled, root: StrPath, folder: Path, ask: Ask, template: str, shorten: Shortener) -> Outcome:
-    files = {name: class_file(folder, name) for name in examples.classes}
-    lines = {name: read_class_file(file) if file.exists() else {} for name, file in files.items()}
+class _Writer:
+    """Each class's file. An answer that fits is written at once; longer ones wait to be summarised together."""
+
+    def __init__(self, folder: Path, classes: list[str], shortener: Shortener) -> None:
+        self._files = {name: class_file(folder, name) for name in classes}
+        self._lines = {name: read_class_file(file) if file.exists() else {} for name, file in self._files.items()}
+        self._shortener = shortener
+        self._long: dict[tuple[str, str], str] = {}
+
+    def has(self, name: str, path: str) -> bool:
+        return path in self._lines[name]
+
+    def add(self, name: str, path: str, text: str) -> None:
+        if self._shortener.fits(text):
+            self._write(name, path, text)
+            return
+        self._long[name, path] = text
+        if len(self._long) == _SUMMARIES_AT_ONCE:
+            self.flush()
+
+    def flush(self) -> None:
+        long, self._long = self._long, {}
+        if long:
+            for (name, path), text in zip(long, self._shortener.summarise(list(long.values())), strict=True):
+                self._write(name, path, text)
+
+    def _write(self, name: str, path: str, text: str) -> None:
+        self._lines[name][path] = text
+        write_class_file(self._files[name], self._lines[name])
+
+
+def _fill(examples: Labelled, root: StrPath, writer: _Writer, ask: Ask, template: str) -> Outcome:
     placed = [(photo, name, Path(os.path.relpath(photo.path, root)).as_posix()) for photo, name in examples.pairs()]
-    wanted = [(photo, name, path) for photo, name, path in placed if path not in lines[name]]
-    outcome, streak = Outcome(kept=len(placed) - len(wanted)), 0
+    wanted = [(photo, name, path) for photo, name, path in placed if not writer.has(name, path)]
+    outcome = Outcome(kept=len(placed) - len(wanted))
     answers = ask((photo, template.replace("{}", words(name))) for photo, name, _ in wanted)
-    for (photo, name, path), answer in zip(wanted, track(answers, "Describing", len(wanted)), strict=True):
-        if isinstance(answer, str) and (text := clean(answer)):
-            lines[name][path] = shorten(text)
-            write_class_file(files[name], lines[name])
-            outcome.written, streak = outcome.written + 1, 0
-            continue
-        outcome.failed.append((photo.path, "the answer was empty" if isinstance(answer, str) else str(answer)))
-        streak += 1
-        if streak == _GIVE_UP_AFTER and not outcome.kept + outcome.written:
-            raise FewpixError(
-                f"The first {streak} photos all failed ({outcome.failed[-1][1]}). Check that the model reads images."
-            )
+    try:
+        for (photo, name, path), answer in zip(wanted, track(answers, "Describing", len(wanted)), strict=True):
+            if isinstance(answer, str) and (text := clean(answer)):
+                writer.add(name, path, text)
+                outcome.written += 1
+                continue
+            reason = "the answer was empty" if isinstance(answer, str) else str(answer)
+            outcome.failed.append((photo.path, reason))
+            if len(outcome.failed) == _GIVE_UP_AFTER and not outcome.kept + outcome.written:
+                raise FewpixError(
+                    f"The first {_GIVE_UP_AFTER} photos all failed ({reason}). Check that the model reads images."
+                )
+    finally:
+        writer.flush()  # answers may have been paid for
     return outcome

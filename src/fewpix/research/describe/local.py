@@ -10,11 +10,11 @@ from fewpix.errors import FewpixError, UnreadableError
 from fewpix.images.decode import decode
 from fewpix.images.photo import Photo
 from fewpix.parallel import batched
-from fewpix.research.pretrained import load_pretrained
+from fewpix.research.pretrained import load_language_model, load_pretrained
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 _SIDE = 512
-_BATCH = 8
+_BATCH = 32  # each step reads all the weights, however many answers it extends
 
 
 class LocalModel:
@@ -27,8 +27,7 @@ class LocalModel:
         processor.tokenizer.padding_side = "left"
         if hasattr(processor.image_processor, "do_image_splitting"):
             processor.image_processor.do_image_splitting = False  # 17 tiles of a small picture tell no more than one
-        model = load_pretrained("AutoModelForImageTextToText", self._name)
-        return processor, model.float() if model.device.type == "cpu" else model
+        return processor, load_language_model("AutoModelForImageTextToText", self._name)
 
     def __call__(self, questions: Iterable[tuple[Photo, str]]) -> Iterator[str | FewpixError]:
         for batch in batched(questions, _BATCH):

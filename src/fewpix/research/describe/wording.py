@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from bisect import bisect_left
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from fewpix.encoders.tokenizer import Tokenizer
-from fewpix.research.pretrained import load_pretrained
+from fewpix.research.pretrained import load_language_model, load_pretrained
 
 DEFAULT_SUMMARISER = "facebook/bart-large-cnn"
 _NOISE = (
@@ -36,19 +37,22 @@ class Shortener:
 
     @cached_property
     def _bart(self) -> tuple[Any, Any]:
-        return load_pretrained("AutoTokenizer", self._name), load_pretrained("AutoModelForSeq2SeqLM", self._name)
+        return load_pretrained("AutoTokenizer", self._name), load_language_model("AutoModelForSeq2SeqLM", self._name)
 
-    def __call__(self, text: str) -> str:
-        if self._tokenizer.fits(text):
-            return text
+    def fits(self, text: str) -> bool:
+        return self._tokenizer.fits(text)
+
+    def summarise(self, texts: Sequence[str]) -> list[str]:
+        """Many at once take little longer than one."""
         words, model = self._bart
         limit = self._tokenizer.length
-        inputs = words(text, truncation=True, max_length=1024, return_tensors="pt").to(model.device)
-        tokens = model.generate(**inputs, min_length=limit // 2, max_length=limit - 2, num_beams=2)
-        return self.trim(clean(words.decode(tokens[0], skip_special_tokens=True)) or text)
+        inputs = words(list(texts), padding=True, truncation=True, max_length=1024, return_tensors="pt")
+        tokens = model.generate(**inputs.to(model.device), min_length=limit // 2, max_length=limit - 2, num_beams=2)
+        summaries = words.batch_decode(tokens, skip_special_tokens=True)
+        return [self.trim(clean(summary) or text) for summary, text in zip(summaries, texts, strict=True)]
 
     def trim(self, text: str) -> str:
         """The longest start that fits, ending with a whole sentence if there is one."""
-        length = bisect_left(range(1, len(text) + 1), True, key=lambda end: not self._tokenizer.fits(text[:end]))
+        length = bisect_left(range(1, len(text) + 1), True, key=lambda end: not self.fits(text[:end]))
         sentences = re.match(r".*[.!?](?=\s|$)", text[:length])
         return sentences[0] if sentences else text[:length].strip()
