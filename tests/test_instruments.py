@@ -49,6 +49,12 @@ def test_a_satellites_jpeg_2000_keeps_its_depth(kind, gain, count):
     assert likeness(bytes(content), CAT) > 0.999
 
 
+@pytest.mark.parametrize("declared", [4095, 65535])
+def test_a_colour_ppm_of_twelve_bits_keeps_its_contrast(declared):
+    content = f"P6\n# camera\n190 120\n{declared}\n".encode() + (16 * CAT.astype("u2")).astype(">u2").tobytes()
+    assert np.abs(shown(content) - CAT).max() <= 1
+
+
 @given(st.integers(0, 119), st.integers(0, 189), st.sampled_from([0, 65535]))
 def test_one_hot_or_dead_pixel_changes_no_other(row, column, value):
     frame = (4 * GREY).astype("u2")

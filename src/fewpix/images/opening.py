@@ -25,6 +25,7 @@ MAX_PIXELS = 300_000_000
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
 _PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _PNG_DEPTH = 24  # the place of the bit depth in the header
+_DEEPEST_PPM = 2**16 - 1  # as its greatest value, which cameras declare for 10 or 12 bits too
 _PIXEL_BYTES = 4  # in Pillow's memory
 
 Bands = Callable[[Rendering], tuple[Raster, Array | None]]  # gives the chosen bands, and any alpha
@@ -85,6 +86,9 @@ def open_content(content: Content, least_side: Callable[[tuple[int, int]], int])
         )
     if image.format == "JPEG2000" and image.mode in ("RGB", "RGBA"):  # likewise
         return Opened(size, bands=partial(_jpeg2000_bands, content), raster_bytes=24 * math.prod(size))
+    if content.startswith(b"P6") and image.tile[0].args == ("RGB", _DEEPEST_PPM):  # likewise
+        samples = partial(_ppm_bands, content, image.tile[0].offset, size)
+        return Opened(size, bands=samples, raster_bytes=6 * math.prod(size))
     image.draft(None, (least_side(size),) * 2)
     return _from_pillow(image, size)
 
@@ -132,6 +136,11 @@ def _jpeg2000_bands(content: bytes, rendering: Rendering) -> tuple[Raster, Array
     import imagecodecs
 
     return _bands_of_array(imagecodecs.jpeg2k_decode(content, numthreads=1), rendering)
+
+
+def _ppm_bands(content: bytes, offset: int, size: tuple[int, int], rendering: Rendering) -> tuple[Raster, Array | None]:
+    samples = np.frombuffer(content, ">u2", 3 * math.prod(size), offset).astype(np.uint16)
+    return _bands_of_array(samples.reshape(size[1], size[0], 3), rendering)
 
 
 @cache
