@@ -22,6 +22,7 @@ PARTS = (
     "review",
     "scale",
     "export",
+    "descriptions",
 )
 
 

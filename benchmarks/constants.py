@@ -14,8 +14,8 @@ from fewpix.encoders import subject, survey
 from fewpix.encoders.extractor import Extractor
 from fewpix.methods import auto
 
-INDUCTIVE = {"softness": (0.2, 0.3, 0.45), "slope": (0, 0.05, 0.1), "noise": (0.03, 0.15)}
-UNLABELLED = {"unlabelled_noise": (0.2, 0.6, 2), "pseudo_label_temperature": (0.03, 0.05, 0.08), "rounds": (6, 10)}
+INDUCTIVE = {"softness": (0.2, 0.3, 0.45), "slope": (0, 0.05, 0.1), "sharpness": (0.5, 1)}
+UNLABELLED = {"unlabelled_noise": (0.1, 0.33, 1), "pseudo_label_temperature": (0.03, 0.05, 0.08), "rounds": (6, 10)}
 SUBJECT = {"subject_share": (0.5, 0.8, 0.95)}
 # One at a time, since each needs the subject's features made again. The first leaves all as shipped.
 SURVEY = [(survey, "_KEPT_SHARE", share) for share in (survey._KEPT_SHARE, 0.7, 0.95)]

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from fewpix.classifier.blanks import blank_features
 from fewpix.classifier.examples import sample_size
 from fewpix.classifier.learning import fit_model
 from fewpix.classifier.naming import TEMPLATES, Wording
@@ -87,8 +86,7 @@ class Encoded:
 
     def task(self, rows, unlabelled=None):
         options = FitOptions(wording=Wording(self.templates))
-        extras = {"unlabelled": unlabelled, "blanks": blank_features(self.extractor.main)}
-        return build_task(self.extractor, self.examples(rows), self.train[rows], options, **extras)
+        return build_task(self.extractor, self.examples(rows), self.train[rows], options, unlabelled=unlabelled)
 
     def draw(self, shots, seed):
         rng = np.random.default_rng(seed)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from fewpix.arrays import softmax, unit
 from fewpix.classifier.learning import fit_model
 from fewpix.classifier.suggest import choose
 from fewpix.encoders.layout import Layout, Section
@@ -54,6 +55,17 @@ def test_the_examples_decide_which_layers_count_when_names_say_nothing(telling):
     world.centres[:, LAYOUT.final if telling == "inner" else slice(LAYOUT.final.start)] = 0
     final = auto.fit(replace(world.task(6), text=0 * world.text)).head.kernels[0].components[0]
     assert final.weight > 0.6 if telling == "final" else final.weight < 0.4
+
+
+def test_few_examples_go_by_the_final_feature_unless_the_photos_are_like_blank_frames():
+    def final_share(seed, vague):
+        world = World(2, spread=3, naming=0, seed=seed)
+        world.centres[:, LAYOUT.final] += 10
+        task = replace(world.task(6), blanks=unit(np.full((1, 32), 1.0 if vague else -1.0)))
+        return auto.fit(task).head.kernels[0].components[0].weight
+
+    assert np.mean([final_share(seed, vague=False) for seed in range(10)]) > 0.8
+    assert np.mean([final_share(seed, vague=True) for seed in range(10)]) < 0.5
 
 
 @pytest.mark.parametrize("folder", [[50] * 6, [240, 12, 12, 12, 12, 12], [100, 100, 100, 0, 0, 0]])
@@ -113,6 +125,15 @@ def test_exits_save_work_and_lose_neither_a_rare_class_nor_strangers():
     assert np.mean(quick.predict(test.values).probabilities.argmax(1) == test.labels) > 0.99
     found = [np.mean(each.predict(strangers).familiarity < 0) for each in (exact, quick)]
     assert found[1] > found[0] - 0.02
+
+
+def test_exits_are_as_sure_as_the_classifier_of_the_photos_that_taught_them():
+    world = World(4, spread=1.2, naming=0)
+    photos = world.rows(60).values
+    exact, quick, _ = planned(world, photos)
+    leaves, logits, _ = quick.exits[0](photos[:, : quick.exits[0].width].astype(float))
+    own, expected = softmax(logits[leaves]).max(1), exact.predict(photos[leaves]).probabilities.max(1)
+    assert own.mean() == pytest.approx(expected.mean(), abs=0.005)
 
 
 def test_no_exits_without_evidence_or_where_inner_layers_know_nothing():

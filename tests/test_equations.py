@@ -224,7 +224,7 @@ def test_auto():
     def similarities(rows):
         features = (LAYOUT.final, LAYOUT.main.stage(0), LAYOUT.main.stage(1))
         cosines = {each.start: standardised(rows, each) @ standardised(task.features, each).T for each in features}
-        return sum(shares[start] * np.exp(each - 1) for start, each in cosines.items())
+        return sum(shares[start] * np.exp((each - 1) / 2) for start, each in cosines.items())
 
     def names(rows):
         logits = 0.3 * 100 * norm(rows[:, LAYOUT.final]) @ (task.text - task.text.mean(0)).T
@@ -233,7 +233,7 @@ def test_auto():
     guessed = names(task.features)[0]
     trust = np.clip(np.vdot(guessed, labels - 1 / 3) / np.vdot(guessed, guessed), 0, 1)
     targets = labels * (10 / 3 / labels.sum(0)) ** 0.5 - 1 / 3 - trust * sum(names(task.features))
-    learned = similarities(QUERIES) @ np.linalg.solve(similarities(task.features) + 0.03 * np.eye(10), targets)
+    learned = similarities(QUERIES) @ np.linalg.solve(similarities(task.features) + 0.02 * np.eye(10), targets)
     assert (trust > 0, sum(shares.values())) == (True, pytest.approx(1))
     assert_allclose(head.scores(QUERIES), trust * sum(names(QUERIES)) + learned, atol=1e-3)
 

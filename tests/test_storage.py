@@ -65,6 +65,14 @@ def test_format_4_files_give_the_same_rows(kind, read):
         assert row.unknown or (row.label, row.confidence) == (label, pytest.approx(confidence, abs=0.08))
 
 
+def test_a_format_5_file_gives_the_same_rows():
+    stored = fewpix.load(STORED / "format5.fewpix")
+    assert all(each.key_logit_scale for each in stored.model.exits)
+    for photo, (label, confidence) in json.loads((STORED / "format5.json").read_text()).items():
+        (row,) = stored.predict(SAMPLE / photo)
+        assert (row.label, row.confidence) == (label, pytest.approx(confidence, abs=0.08))
+
+
 @pytest.mark.parametrize("kind", ["exits", "names", "lamp", "adapter", "one-stage"])
 def test_every_part_of_format_1_gives_its_old_answers_also_when_saved_again(kind, tmp_path):
     answers = np.load(STORED / "format1-answers.npz")

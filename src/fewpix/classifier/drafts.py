@@ -55,11 +55,11 @@ class Cascade:
             stop = start + each.width
             rows = np.flatnonzero(staying & (drafted >= stop))
             if len(rows):
-                leaves, scores, guessed = each(
+                leaves, logits, guessed = each(
                     np.array([photos[row].drafts[start:stop] for row in rows.tolist()], np.float64)
                 )
                 leaves |= widths[rows] == stop
-                probabilities[rows[leaves]] = self.model.probabilities(each.logit_scale * scores[leaves])
+                probabilities[rows[leaves]] = self.model.probabilities(logits[leaves])
                 familiarity[rows[leaves]], staying[rows[leaves]] = guessed[leaves], False
         if staying.any():
             rest = self.model.predict([features[row] for row in np.flatnonzero(staying).tolist()])

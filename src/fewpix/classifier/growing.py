@@ -12,7 +12,7 @@ from fewpix.datasets.labelled import Labelled
 from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.pipeline import Encoded
 from fewpix.errors import FewpixError
-from fewpix.heads.model import SAME_PICTURE
+from fewpix.heads.head import SAME_PICTURE
 
 
 def check_new_classes(old: Classifier, labelled: Labelled) -> None:

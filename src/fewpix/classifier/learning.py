@@ -7,7 +7,6 @@ from fewpix.checks import strangers
 from fewpix.checks.accuracy import calibrate
 from fewpix.checks.name_only import fit_name_only, taught_part
 from fewpix.classifier import report
-from fewpix.classifier.blanks import blank_features
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import Examples
 from fewpix.classifier.memory import Memory
@@ -56,7 +55,7 @@ def fit_classifier(extractor: Extractor, examples: Examples, options: FitOptions
 
 def task_for(extractor: Extractor, examples: Examples, options: FitOptions, **extras: Any) -> Task:
     """`extras` go to `build_task`: `text`, `unlabelled` features, `descriptions` and `synthetic` rows."""
-    extras |= {"assess": True, "times": examples.times, "blanks": blank_features(extractor.main)}
+    extras |= {"assess": True, "times": examples.times}
     return build_task(extractor, examples.labelled, examples.features, options, **extras)
 
 

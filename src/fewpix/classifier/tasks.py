@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fewpix.arrays import Array
+from fewpix.classifier.blanks import blank_features
 from fewpix.classifier.naming import NEUTRAL_PROMPT, Wording, check_names, text_features
 from fewpix.classifier.queries import catch_alls, queried_classes
 from fewpix.datasets.classes import words
@@ -89,6 +90,7 @@ def build_task(
         labels=np.array(examples.labels, int),
         logit_scale=encoder.backend.facts.logit_scale or PAPER_SCALE,
         neutral_text=encoder.texts([NEUTRAL_PROMPT]) if by_name_alone else None,
+        blanks=blank_features(encoder),
         views=_augmented(extractor, examples.photos, views) if views and examples.photos else None,
         descriptions=None if descriptions is None else encoder.texts(descriptions),
         prompts=cache(partial(_prompts, encoder)) if options.method.needs_prompts else None,

@@ -75,7 +75,7 @@ def teach(rows: Array, weights: list[tuple[slice, float]], lesson: Lesson, cauti
     heights = (np.average(counts, weights=counts) / counts) ** 0.25
     softened = softmax(_SOFTENING * np.log(probabilities + 1e-30))
     kernel, left_out = ridge.solve(np.column_stack([softened * heights - 1 / classes, familiarity]), lesson.groups)
-    scores = left_out[:, :-1]
+    scores, key_scores = left_out[:, :-1], ridge.gram @ kernel.values[:, :-1]
     similarity = np.where(lesson.groups[:, None] == lesson.groups, 0, ridge.gram).max(1)
     # To the other classes' photos, each class is a stranger, which shows how near a real one may come.
     foreign = np.quantile(np.where(best[:, None] == best, 0, ridge.gram).max(1), 1 - caution.strangers_let_by)
@@ -90,6 +90,7 @@ def teach(rows: Array, weights: list[tuple[slice, float]], lesson: Lesson, cauti
         usual_similarity=float(np.median(similarity)),
         nearness_weight=caution.nearness_weight,
         ceiling=_ceiling(scores.max(1), familiarity) if caution.has_ceiling else None,
+        key_logit_scale=fit_logit_scale(key_scores, probabilities, usual_logit_scale(classes), spread=1.0),
     )
     deviation = each.deviation(rows.astype(np.float32))
     each = replace(each, most_deviation=float(np.quantile(deviation, 1 - _UNUSUAL)))

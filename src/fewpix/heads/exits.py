@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewpix.arrays import Array, margin
-from fewpix.heads.head import Kernel
+from fewpix.heads.head import SAME_PICTURE, Kernel
 
 _SIMILARITY_LIMIT = 1.001
 _MOST_NEARNESS = 0.4  # a log ratio of distances
@@ -25,6 +25,7 @@ class Exit:
     usual_similarity: float = 0.0
     nearness_weight: float = 0.0
     ceiling: tuple[float, float] | None = None  # on the familiarity: a slope on the best score, and a bias
+    key_logit_scale: float | None = None  # for the photos that it was taught on, whose scores are not shrunk
 
     def deviation(self, features: Array) -> Array:
         return np.linalg.norm(self.kernel.components[0].normaliser.standardised(features), axis=1)
@@ -45,11 +46,12 @@ class Exit:
         return typical & (ceiling > 0), np.minimum(familiarity, ceiling)
 
     def __call__(self, features: Array) -> tuple[Array, Array, Array]:
-        """For `(photos, width)`: whether each leaves here, its scores, `(photos, classes)`, and its familiarity."""
+        """For `(photos, width)`: whether each leaves here, its logits, `(photos, classes)`, and its familiarity."""
         similarities = self.kernel.similarities(features)
-        outputs = similarities @ self.kernel.values
-        typical, familiarity = self.judge(outputs, similarities.max(1), self.deviation(features))
-        return typical & (margin(outputs[:, :-1]) >= self.least_margin), outputs[:, :-1], familiarity
+        outputs, nearest = similarities @ self.kernel.values, similarities.max(1)
+        typical, familiarity = self.judge(outputs, nearest, self.deviation(features))
+        scales = np.where(nearest > SAME_PICTURE, self.key_logit_scale or self.logit_scale, self.logit_scale)
+        return typical & (margin(outputs[:, :-1]) >= self.least_margin), scales[:, None] * outputs[:, :-1], familiarity
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ import numpy as np
 from fewpix.arrays import Array, softmax
 from fewpix.errors import FewpixError
 
+SAME_PICTURE = 0.995  # the similarity, at a sharpness of 1, from which a photo is taken to be a kernel's key
+
 
 def _unit(rows: Array) -> Array:
     return rows / ((rows * rows).sum(-1, keepdims=True) ** 0.5 + 1e-12)

@@ -10,7 +10,6 @@ from fewpix.heads.head import Component, Kernel, Normaliser
 
 Mixture = list[tuple[Normaliser, float]]  # each feature with its weight; the weights sum to one
 
-_SHARPNESS = 1.0
 SPREAD_FLOOR = 0.1  # of the mean deviation, so that a few examples cannot blow up a dimension that they agree on
 
 
@@ -60,13 +59,14 @@ def joined(mixture: Mixture) -> Callable[[Array], Array]:
     return lambda features: np.hstack([weight**0.5 * normaliser(features) for normaliser, weight in mixture])
 
 
-def kernel_on(mixture: Mixture, rows: Array) -> Kernel:
+def kernel_on(mixture: Mixture, rows: Array, sharpness: float = 1.0) -> Kernel:
     """A kernel with `rows`, `(keys, width)`, as its keys, and no values yet."""
     components = tuple(Component(normaliser, normaliser(rows), weight) for normaliser, weight in mixture)
-    return Kernel(components, _SHARPNESS, np.empty(0))
+    return Kernel(components, sharpness, np.empty(0))
 
 
-def component_grams(normalisers: list[Normaliser], features: Array) -> list[Array]:
+def component_grams(normalisers: list[Normaliser], features: Array, sharpness: float) -> list[Array]:
     """Each feature's own `(rows, rows)` Gram matrix."""
     rows = features.astype(np.float32)
-    return [kernel_on([(normaliser, 1.0)], rows).similarities(rows).astype(np.float64) for normaliser in normalisers]
+    kernels = (kernel_on([(normaliser, 1.0)], rows, sharpness) for normaliser in normalisers)
+    return [kernel.similarities(rows).astype(np.float64) for kernel in kernels]

@@ -14,7 +14,6 @@ from fewpix.heads.novelty import NoveltyDetector
 from fewpix.trees import in_double_precision
 
 TAG_CUT = 0.4  # the probability from which a photo gets a tag. F1 is best under a half, where probabilities are right.
-SAME_PICTURE = 0.995  # the `likeness` from which a photo is taken to be that example
 
 _CHUNK = 256
 
@@ -71,14 +70,16 @@ class Model:
         logits, familiarity = np.empty((len(rows), self.classes)), np.empty(len(rows))
         staying = np.arange(len(rows))
         for each in self.exits:
-            leaves, scores, guessed = each(rows[staying, : each.width])
+            leaves, own_logits, guessed = each(rows[staying, : each.width])
             leaves |= widths[staying] == each.width
-            logits[staying[leaves]], familiarity[staying[leaves]] = each.logit_scale * scores[leaves], guessed[leaves]
+            logits[staying[leaves]], familiarity[staying[leaves]] = own_logits[leaves], guessed[leaves]
             staying = staying[~leaves]
         logits[staying], familiarity[staying] = self.formula(rows[staying] if self.exits else rows)
         return self.probabilities(logits), familiarity
 
     def likeness(self, features: Array) -> Array:
-        """`(photos, keys)`: similarity to the examples that the novelty detector's head keeps, which come first."""
+        """`(photos, keys)`: similarity, at a sharpness of 1, to the examples that the novelty detector keeps."""
         kernels = (self._precise.novelty.head or self._precise.head).kernels if self.novelty.means else ()
-        return kernels[0].similarities(features.astype(np.float64)) if kernels else np.zeros((len(features), 0))
+        if not kernels:
+            return np.zeros((len(features), 0))
+        return np.asarray(kernels[0].similarities(features.astype(np.float64)) ** (1 / kernels[0].sharpness))

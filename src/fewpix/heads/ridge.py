@@ -76,12 +76,12 @@ class KernelRidge:
     Past `EXACT_ROWS`, rows drawn evenly from the `labels` serve as keys (Nyström's method), at a linear cost.
     """
 
-    def __init__(self, mixture: Mixture, features: Array, noise: Array, labels: Array) -> None:
+    def __init__(self, mixture: Mixture, features: Array, noise: Array, labels: Array, sharpness: float = 1.0) -> None:
         self._features, self._noise = features, noise.astype(np.float32)[:, None]
         self._exact = len(features) <= EXACT_ROWS
         self.keys = np.arange(len(features)) if self._exact else spread_evenly(labels, _LANDMARKS)
         rows = features[self.keys].astype(np.float32)
-        self._kernel = kernel_on(mixture, rows)
+        self._kernel = kernel_on(mixture, rows, sharpness)
         self.gram = self._kernel.similarities(rows)
         self._solver = RidgeSolver(self.gram, self._noise[:, 0] if self._exact else _LANDMARK_JITTER)
 

@@ -19,10 +19,11 @@ class Constants:
     softness: float = 0.3  # on the zero-shot logits, before the prior's softmax
     slope: float = 0.05  # keeps the order of the runners-up, which the softmax flattens
     subject_share: float = 0.8  # of the kernel, where the examples cannot tell
-    noise: float = 0.03
+    sharpness: float = 0.5
+    noise: float = 0.02
     balance: float = 0.5  # a class's targets grow as (mean count / its count) to this power
-    synthetic_noise: float = 0.3
-    unlabelled_noise: float = 0.6
+    synthetic_noise: float = 0.18
+    unlabelled_noise: float = 0.33
     pseudo_label_temperature: float = 0.05
     anchor: float = 0.2  # how much of each pseudo-label stays with the examples' own prediction
     size_penalty_decay: float = 0.5  # the more examples hold a class in place, the less its size is penalised
@@ -61,8 +62,10 @@ class Learner:
         self.prior, self.agreement = self._prior(task.text, self.named)
         prior = in_chunks(self.prior, self.rows)
         usual = usual_shares(task.layout, self.agreement, self.named != task.layout.final, constants.subject_share)
-        self.mixture = choose_mixture(task, self._targets(self.labels) - prior, usual, constants.noise)
-        self.ridge = KernelRidge(self.mixture, self.rows, self.noise, self.labels)
+        self.mixture = choose_mixture(
+            task, self._targets(self.labels) - prior, usual, constants.sharpness, constants.noise
+        )
+        self.ridge = KernelRidge(self.mixture, self.rows, self.noise, self.labels, constants.sharpness)
         self.kernel, self.left_out = self._solve(self.ridge, self.labels, prior)
         if task.descriptions is not None and task.judged.all():
             self._try_descriptions(task.descriptions)
@@ -82,7 +85,7 @@ class Learner:
         constants, labelled = self.constants, len(self.rows)
         rows = np.concatenate([self.rows, photos])
         noise = np.concatenate([self.noise, np.full(len(photos), constants.unlabelled_noise)])
-        ridge = KernelRidge(self.mixture, rows, noise, np.zeros(len(rows), int))
+        ridge = KernelRidge(self.mixture, rows, noise, np.zeros(len(rows), int), constants.sharpness)
         prior = in_chunks(self.prior, rows)
         scores = first = start.scores(photos)
         for _ in range(constants.rounds):
@@ -158,7 +161,7 @@ class Learner:
     def _try_synthetic(self, synthetic: Rows) -> None:
         rows, labels = np.concatenate([self.rows, synthetic.values]), np.concatenate([self.labels, synthetic.labels])
         noise = np.concatenate([self.noise, np.full(len(synthetic.labels), self.constants.synthetic_noise)])
-        ridge = KernelRidge(self.mixture, rows, noise, labels)
+        ridge = KernelRidge(self.mixture, rows, noise, labels, self.constants.sharpness)
         kernel, left_out = self._solve(ridge, labels, in_chunks(self.prior, rows))
         if self.is_beaten_by(left_out):
             self.rows, self.labels, self.noise = rows, labels, noise

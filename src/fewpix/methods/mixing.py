@@ -9,16 +9,19 @@ from fewpix.arrays import Array
 from fewpix.encoders.layout import Layout
 from fewpix.heads.kernels import Mixture, component_grams, layer_weights, scaled, standardising, subject_weights
 from fewpix.heads.ridge import RidgeSolver, spread_evenly
+from fewpix.methods.names import vagueness
 from fewpix.methods.task import Task
 
 _EVIDENCE_ROWS = 640
 _LEAST_ROWS = 4
 _RANDOM_AGREEMENT = 0.25
-_FINAL_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
+_FINAL_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
 _SUBJECT_SHARES = (0.3, 0.5, 0.7, 0.85)
 _CLOSE_UP_SHARES = (0.0, 0.3, 0.6, 0.9)
 _SAMENESS_STRENGTH = 20.0
 _PRIOR_STRENGTH = 0.1  # the penalty on a share's squared distance from its usual value, against the likelihood
+_FINAL_STRENGTH = 10.0
+_VAGUE_FINAL_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -56,18 +59,20 @@ def usual_shares(layout: Layout, agreement: float, names_prefer_close_up: bool, 
     return shares
 
 
-def choose_mixture(task: Task, residual: Array, usual: Shares, noise: float) -> Mixture:
+def choose_mixture(task: Task, residual: Array, usual: Shares, sharpness: float, noise: float) -> Mixture:
     """By marginal likelihood. `residual` is what the kernel must fit, `(examples, classes)`."""
     layout = task.layout
     normalisers = [standardising(columns, task.features) for columns, _ in usual.weights(layout)]
+    expected_final = _expected_final_share(task) if layout.main.has_text else usual.final
 
     def likeliest(choices: list[Shares], rows: Array) -> Shares:
-        grams = np.stack(component_grams(normalisers, task.features[rows]))
+        grams = np.stack(component_grams(normalisers, task.features[rows], sharpness))
+        pull = _FINAL_STRENGTH / (len(rows) * max(task.classes - 1, 1))  # the misfit is for each target value
 
         def negative_log_posterior(shares: Shares) -> float:
             gram = np.tensordot([weight for _, weight in shares.weights(layout)], grams, 1)
             misfit = RidgeSolver(gram, noise).negative_log_likelihood(residual[rows])
-            return misfit + _penalty(shares, usual, task.sameness)
+            return misfit + _penalty(shares, usual, task.sameness) + pull * (shares.final - expected_final) ** 2
 
         return min(choices, key=negative_log_posterior)
 
@@ -80,6 +85,11 @@ def choose_mixture(task: Task, residual: Array, usual: Shares, noise: float) -> 
         chosen = likeliest([replace(chosen, subject=subject, close_up=close_up) for subject, close_up in grid], rows)
     weights = (weight for _, weight in chosen.weights(layout))
     return [(normaliser, weight) for normaliser, weight in zip(normalisers, weights, strict=True) if weight]
+
+
+def _expected_final_share(task: Task) -> float:
+    """Everyday photos differ by meaning, and textures by look. In a dozen photos, looks often agree by chance."""
+    return 1 - (1 - _VAGUE_FINAL_SHARE) * vagueness(task, task.features)
 
 
 def _penalty(shares: Shares, usual: Shares, sameness: float) -> float:

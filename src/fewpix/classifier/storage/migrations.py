@@ -65,4 +65,16 @@ def _from_format_3(document: Document) -> Document:
     return document | {"model": document["model"] | {"exits": exits}, "drafts": [], "rendering": rendering}
 
 
-MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3}
+def _from_format_4(document: Document) -> Document:
+    def convert(record: Document) -> Document:
+        return record | {"key_logit_scale": None} if "least_margin" in record else record
+
+    return document | {part: _map_records(document[part], convert) for part in ("model", "drafts")}
+
+
+MIGRATIONS: dict[int, Callable[[Document], Document]] = {
+    1: _from_format_1,
+    2: _from_format_2,
+    3: _from_format_3,
+    4: _from_format_4,
+}

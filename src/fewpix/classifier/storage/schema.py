@@ -16,7 +16,7 @@ from fewpix.heads.name_only import NameOnly
 from fewpix.heads.novelty import AnomalyTest, NoveltyDetector
 from fewpix.images.rendering import Rendering, Scale
 
-FORMAT = 4
+FORMAT = 5
 
 BOOLEAN, INTEGER, NUMBER, TEXT, OBJECT = Plain(bool), Plain(int), Plain(float), Plain(str), Plain(dict)
 ARRAY = Tensor()
@@ -86,6 +86,7 @@ EXIT = Record(
         "usual_similarity": NUMBER,
         "nearness_weight": NUMBER,
         "ceiling": Nullable(Fixed(NUMBER, NUMBER)),
+        "key_logit_scale": Nullable(NUMBER),
     },
 )
 MODEL = Record(
