@@ -18,7 +18,8 @@ from fewpix.classifier.tasks import FitOptions
 from fewpix.datasets.labelled import read_labelled
 from fewpix.encoders.backends.openvino import OpenVinoBackend
 from fewpix.encoders.encoder import open_encoder
-from fewpix.encoders.passes import Pass
+from fewpix.encoders.extractor import Extractor
+from fewpix.encoders.passes import Pass, SubjectPass
 from fewpix.encoders.subject import DEPTHS, Background, crop_edges, crop_share, locate, patch_tokens
 from fewpix.encoders.survey import survey
 from fewpix.images.find import Finder
@@ -251,3 +252,12 @@ def test_a_second_encoder_is_added_where_the_names_leave_room_for_it():
 
     assert encoders("123") == ["dinov2-s14", "siglip2-b16"]
     assert encoders(SUBJECTS) == ["siglip2-b16"]
+
+
+def test_a_draft_before_the_classifier_leaves_its_close_up_where_it_was(fitted, field, tmp_path, monkeypatch):
+    photos, small = list(Finder(field / "photos"))[::2], open_encoder("dinov2-s14", size=112)
+    draft = SubjectPass(small, background=survey(small, photos, list(range(len(photos)))).background)
+    plain = fitted.extractor.images(photos[:2])
+    use_cache(monkeypatch, tmp_path / "cold")
+    drafted = Extractor((draft, *fitted.extractor.passes)).images(photos[:2])
+    assert (drafted[:, draft.section.width :] == plain).all()

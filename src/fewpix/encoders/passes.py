@@ -147,10 +147,10 @@ class CloseUpPass(Pass):
 
     @cached_property
     def identity(self) -> bytes:
-        return self.encoder.identity + b"close-up" + self.locator.identity
+        return self.encoder.identity + b"close up" + self.locator.identity
 
     def pixels(self, picture: Picture, frame: Box | None, earlier: Array) -> Array:
-        """`earlier` holds the photo's features from the passes before this one."""
+        """`earlier` holds the photo's features from the locator's on."""
         box, resize = earlier[self.locator.section.box].astype(np.float64), self.encoder.weights.resize
         image = picture.image(math.ceil(resize.decode_side / crop_share(box)), frame)
         return resize(image.crop(tuple(crop_edges(box, np.array(image.size)).tolist())))

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import accumulate, chain, groupby, pairwise
+from itertools import accumulate, chain, groupby, pairwise, takewhile
 from typing import Protocol
 
 import numpy as np
@@ -108,6 +108,10 @@ class Pipeline:
         edges = accumulate((each.section.width for each in self.passes), initial=0)
         return [bool(self.exits and any(start < at < end for at in self.exits.stops)) for start, end in pairwise(edges)]
 
+    def _start_of(self, wanted: Pass) -> int:
+        """The column at which its features start. Drafts may stand before a classifier's first pass."""
+        return sum(each.section.width for each in takewhile(lambda each: each is not wanted, self.passes))
+
     def _key(self, number: int, work: _Work) -> bytes:
         return hashlib.sha256(self.passes[number].identity + work.picture + work.rendered_as).digest()
 
@@ -166,7 +170,8 @@ class Pipeline:
         fresh: dict[bytes, Stored] = {}
         for number, each in enumerate(self.passes):
             if isinstance(each, CloseUpPass):
-                parallel_map(partial(_crop, each), [work for work in job if work.next_pass == number])
+                crop = partial(_crop, each, self._start_of(each.locator))
+                parallel_map(crop, [work for work in job if work.next_pass == number])
             if waiting := [work for work in job if work.next_pass == number]:
                 pixels = [work.pixels[each.encoder.weights.resize]() for work in waiting]
                 exits = self.exits if self._stops_inside[number] else None
@@ -191,13 +196,13 @@ def _exits_after(exits: ExitPolicy, earlier: Array, section: Array) -> bool:
     return exits.takes(features := np.concatenate([earlier, section]), after=len(features) - 1)
 
 
-def _crop(close_up: CloseUpPass, work: _Work) -> None:
+def _crop(close_up: CloseUpPass, locator_start: int, work: _Work) -> None:
     """The photo is read again: keeping every photo in flight at full size would take too much memory."""
     try:
         with open_picture(work.photo) as picture:
             if picture_key(work.photo, picture.digest) != work.picture:
                 raise UnreadableError("it changed while it was being read")
-            pixels = close_up.pixels(picture, work.photo.box, work.features)
+            pixels = close_up.pixels(picture, work.photo.box, work.features[locator_start:])
             work.pixels = {close_up.encoder.weights.resize: lambda: pixels}
     except UnreadableError as error:
         work.fail(str(error))
