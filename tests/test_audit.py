@@ -217,3 +217,38 @@ def test_answers_as_people_type_them():
     for slip in ("emtpy", "emptty"):
         with pytest.raises(fewpix.FewpixError, match="If that is 'empty', correct it"):
             fewpix.audit(rows, {"1": slip})
+
+
+def test_counts_hold_where_most_labels_have_no_checked_row():
+    rng = np.random.default_rng(0)
+    rows = [fewpix.Row(f"{n}.jpg", f"kind {rng.integers(100)}", rng.uniform(0.5, 1)) for n in range(1500)]
+    truths = {row.path: "kind 0" if rng.random() < 0.2 else row.label for row in rows}
+    counts, real = (
+        [audited(rows, truths, seed).counts["kind 0"] for seed in range(30)],
+        [*truths.values()].count("kind 0"),
+    )
+    assert np.mean([each.estimate for each in counts]) == pytest.approx(real, rel=0.1)
+    assert np.mean([each.low <= real <= each.high for each in counts]) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("labels", "truths", "accuracy"),
+    [
+        (["0", "1", "2"], [0.0, 1.0, float("nan")], 1),
+        (["cat;cup", "", "cup"], [["cup", "cat"], [], ("cup",)], 1),
+        (["cat", "", ""], ["cat", "", "cat"], 2 / 3),
+        (["", "", ""], ["none", "lynx", "none"], 2 / 3),
+        (["cat", "cup", "cup"], ["cat;cup", "cup", "cup"], 2 / 3),
+    ],
+)
+def test_truths_as_python_holds_them_and_tags_that_look_like_classes(labels, truths, accuracy):
+    rows = [fewpix.Row(f"{number}.jpg", label, 0.9) for number, label in enumerate(labels)]
+    found = fewpix.audit(rows, dict(zip(rows, truths, strict=True)))
+    assert found.accuracy.estimate == pytest.approx(accuracy, abs=1e-6)
+    assert set(found.counts) <= {"0", "1", "2", "cat", "cup", "lynx"}
+
+
+def test_the_kinds_of_defect_that_the_checker_named_are_kept():
+    rows = [fewpix.Row(f"{n}.jpg", "good", 1.0, unknown=n > 0, familiarity=0.5 - n) for n in range(3)]
+    found = fewpix.audit(rows, dict(zip(rows, ["good", "crack", "scratch"], strict=True)))
+    assert (found.accuracy.estimate, list(found.truths.values())) == (1, ["good", "crack", "scratch"])

@@ -12,7 +12,7 @@ from fewpix.auditing import sampling
 from fewpix.auditing.estimates import Sample
 from fewpix.auditing.labels import Answer, Labels, RowSource
 from fewpix.auditing.review import how_many
-from fewpix.auditing.truths import Checked, Truths
+from fewpix.auditing.truths import Checked, Truths, written_truths
 from fewpix.classifier.rows import Row
 from fewpix.datasets.classes import key
 from fewpix.datasets.table import TAG_SEPARATOR
@@ -44,7 +44,9 @@ def audit(rows: RowSource, checked: Checked) -> "Audit":
     checked: the filled sheet, or a mapping from each sampled row, or its path, to its true class.
     """
     labels = Labels.of(rows)
-    truths = Truths.of(checked, labels)
+    written = written_truths(checked, labels.are_tags)
+    labels = labels.in_view_of(text for _, text in written)
+    truths = Truths.of(written, labels)
     if not truths.answers:
         raise FewpixError("No row has been checked. Fill in the 'truth' column with each photo's class.")
     numbers = {
@@ -53,7 +55,7 @@ def audit(rows: RowSource, checked: Checked) -> "Audit":
     positions = np.array(list(truths.answers))
     weights = sampling.weights(sampling.strata(labels.labels, labels.doubt), positions)
     sample = Sample(labels.labels, weights, positions, np.array([numbers[each] for each in truths.answers.values()]))
-    return Audit(labels, truths.names, list(numbers), sample, truths.skipped)
+    return Audit(labels, truths.names, list(numbers), sample, truths.skipped, truths.kinds)
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,6 +67,7 @@ class Audit:
     answers: list[Answer]  # what the sample's numbers stand for
     sample: Sample
     skipped: int  # sampled rows that were passed over
+    kinds: dict[int, str]  # see `Truths`
 
     def __repr__(self) -> str:
         return f"<Audit: {self.accuracy} from {len(self.sample.checked)} of {len(self.labels.rows)} rows>"
@@ -81,8 +84,12 @@ class Audit:
     @cached_property
     def counts(self) -> dict[str, Figure]:
         """How many rows are truly of each class."""
-        classes = 2 if self.labels.are_tags else len(self.labels.answers)
-        return {name: self.sample.count(self._having(name), classes) for name in self.names.values()}
+        havings = list(map(self._having, self.names.values()))
+        if self.labels.are_tags:
+            figures = [self.sample.count(having, classes=2) for having in havings]
+        else:
+            figures = self.sample.class_counts(havings, len(self.labels.answers))
+        return dict(zip(self.names.values(), figures, strict=True))
 
     @property
     def labelled(self) -> dict[str, int]:
@@ -98,7 +105,7 @@ class Audit:
     def truths(self) -> dict[Row, str]:
         texts = [TAG_SEPARATOR.join(sorted(map(self.names.__getitem__, each))) or NO_TAGS for each in self.answers]
         pairs = zip(self.sample.checked.tolist(), self.sample.truths.tolist(), strict=True)
-        return {self.labels.rows[position]: texts[truth] for position, truth in pairs}
+        return {self.labels.rows[position]: self.kinds.get(position, texts[truth]) for position, truth in pairs}
 
     def to_reach(self, accuracy: float) -> list[Row]:
         """The rows to correct, the likeliest mistakes first, so that very likely this share of all is right."""

@@ -5,7 +5,7 @@ are estimated, and they are small where the labels are good, which is what narro
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -37,7 +37,7 @@ class Sample:
 
     @cached_property
     def _others_of_its_label(self) -> Array:
-        """The same, scaled to each label's own total, so that the counts add up to the rows."""
+        """The same, scaled to each label's own total."""
         labels = self.labels[self.checked]
         unchecked = np.bincount(self.labels)[labels] - np.bincount(labels)[labels]
         return np.asarray(self._others * unchecked / np.bincount(labels, self._others)[labels])
@@ -47,11 +47,24 @@ class Sample:
         errors = self._total(self.wrong, np.ones(rows, bool), self._others, _UNSEEN_ERRORS)
         return Figure(rows - errors.estimate, rows - round(errors.high), rows - round(errors.low)).times(1 / rows)
 
-    def count(self, having: Array, classes: int) -> Figure:
-        """Of the rows whose truth is one of the labels `having` a class, which is one of so many `classes`."""
+    def class_counts(self, havings: list[Array], classes: int) -> list[Figure]:
+        """Where each row has one class, so that the estimates add up to the rows."""
+        error_rate = 1 - self.accuracy().estimate
+        counts = [self.count(having, classes, error_rate) for having in havings]
+        factor = len(self.labels) / sum(each.estimate for each in counts)
+        pairs = ((round(factor * each.estimate, 1), each) for each in counts)
+        return [Figure(own, min(each.low, math.floor(own)), max(each.high, math.ceil(own))) for own, each in pairs]
+
+    def count(self, having: Array, classes: int, error_rate: float = 0.0) -> Figure:
+        """Of the rows whose truth is one of the labels `having` a class, which is one of so many `classes`.
+
+        If none of the rows that were given it is checked, they are taken to be wrong at the `error_rate`.
+        """
         given, true = having[self.labels], having[self.truths]
         unseen = _UNSEEN_IN_A_CLASS * min(_FEW_CLASSES / classes, 1) ** 0.4
         extra = self._total(~true, given, self._others_of_its_label, unseen)
+        if not given[self.checked].any():
+            extra = replace(extra, estimate=error_rate * extra.high)
         missed = self._total(true, ~given, self._others_of_its_label, unseen)
         estimate = int(given.sum()) - extra.estimate + missed.estimate
         # The two corrections come from different rows, so their errors add in squares (Newcombe's method).
@@ -68,6 +81,7 @@ class Sample:
         seen, unchecked = int(events.sum()), int(among.sum() - inside.sum())
         if not unchecked or not len(events):
             return Figure(seen, seen, seen + unchecked)
+        others = others * unchecked / max(others.sum(), 1e-9)  # they also speak for labels of which none was checked
         estimate = min(float(others[events].sum()), unchecked)
         # Unequal weights count as fewer trials (Korn and Graubard). A further event would have a typical row's weight.
         sizes = np.append(others[events], max(float(self.weights[among].mean()) - 1, unchecked / len(events)))

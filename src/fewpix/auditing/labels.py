@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -59,7 +59,7 @@ class Labels:
             if len(rows) > MAX_ROWS:
                 raise FewpixError(f"An audit takes at most {MAX_ROWS:,} rows. Audit a random part of them.")
         texts = sorted({row.label or "" for row in rows.values()})
-        if not any(texts):
+        if not rows:
             raise FewpixError("There are no labelled rows to audit. Give the output of fewpix label or predict.")
         kept = list(rows.values())
         stated = _stated_names(kept)
@@ -83,6 +83,12 @@ class Labels:
         labels = np.array([int(bool(row.unknown)) for row in rows.values()])
         positions, answers = {each: position for position, each in enumerate(rows)}, [_answer([each]) for each in names]
         return cls(list(rows.values()), positions, names, answers, labels, False, unlabelled, rest=f"not {name}")
+
+    def in_view_of(self, truths: Iterable[str]) -> "Labels":
+        """Rows with one tag each look like classes, until a truth lists several."""
+        known = set(self.names.values())
+        has_lists = any(truth not in known and _lists_tags(truth, known) for truth in truths)
+        return replace(self, are_tags=True) if has_lists and not self.rest else self
 
     @cached_property
     def doubt(self) -> Array:

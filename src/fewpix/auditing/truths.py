@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from fewpix.auditing.labels import Answer, Labels, identity
 from fewpix.auditing.sheets import read_truths
 from fewpix.classifier.rows import Row
 from fewpix.datasets.classes import key, tidy
+from fewpix.datasets.table import TAG_SEPARATOR
 from fewpix.datasets.tagged import NO_TAGS, split_tags
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath
@@ -25,31 +26,46 @@ class Truths:
     answers: dict[int, Answer]  # by the row's position
     names: dict[str, str]  # of the rows' classes and then of any others, by key
     skipped: int  # rows with no answer, not counting those after the last answer
+    kinds: dict[int, str]  # beside a single class: what the checker called a row that is not of it
 
     @classmethod
-    def of(cls, checked: Checked, labels: Labels) -> "Truths":
-        pairs: Iterable[tuple[Row | str, Any]]
-        pairs = read_truths(checked) if isinstance(checked, str | os.PathLike) else checked.items()
-        names, answers, skipped, waiting = dict(labels.names), dict[int, Answer](), 0, 0
-        for given, truth in pairs:
-            row = given if isinstance(given, Row) else Row(os.fspath(given))
+    def of(cls, pairs: list[tuple[Row, str]], labels: Labels) -> "Truths":
+        names, answers, kinds, skipped, waiting = dict(labels.names), dict[int, Answer](), {}, 0, 0
+        for row, text in pairs:
             if (position := labels.positions.get(identity(row))) is None:
                 raise FewpixError(
                     f"{row.path} was checked, but is not among the rows. Give the rows that were sampled."
                 )
-            text = "" if truth is None else str(truth)
             if key(text) in _NO_ANSWERS - labels.names.keys():
                 waiting += 1
                 continue
             written = [each for each in split_tags(text) if key(each) != NO_TAGS] if labels.are_tags else [text]
             spelt = [_spelling(each, labels.names, row) for each in written]
             if labels.rest and key(spelt[0]) not in labels.names:
-                spelt = [labels.rest]
+                spelt, kinds[position] = [labels.rest], text
             if answers.setdefault(position, frozenset(map(key, spelt))) != frozenset(map(key, spelt)):
                 raise FewpixError(f"{row.path} was checked twice, with different answers. Remove one.")
             names |= {key(name): tidy(name) for name in spelt if key(name) not in names}
             skipped, waiting = skipped + waiting, 0
-        return cls(answers, names, skipped)
+        return cls(answers, names, skipped, kinds)
+
+
+def written_truths(checked: Checked, are_tags: bool) -> list[tuple[Row, str]]:
+    if isinstance(checked, str | os.PathLike):
+        return list(read_truths(checked))
+    return [
+        (given if isinstance(given, Row) else Row(os.fspath(given)), _as_text(truth, are_tags))
+        for given, truth in checked.items()
+    ]
+
+
+def _as_text(truth: Any, are_tags: bool) -> str:
+    """pandas holds a column of numbers with a gap as floats. In Python, only `None` is an unchecked list of tags."""
+    if truth is None:
+        return ""
+    if isinstance(truth, Collection) and not isinstance(truth, str):
+        return TAG_SEPARATOR.join(map(str, truth)) or NO_TAGS
+    return f"{truth:.15g}" if isinstance(truth, float) else str(truth) or (NO_TAGS if are_tags else "")
 
 
 def _spelling(written: str, names: Mapping[str, str], row: Row) -> str:
