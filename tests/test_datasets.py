@@ -309,3 +309,48 @@ def test_a_persons_truth_outranks_our_label_and_a_box_is_cut_out(tmp_path):
     (tmp_path / "a.csv").write_text("\n".join(lines))
     found = [(photo.box.edges, photo.box.frame, name) for photo, name in read_labelled(tmp_path / "a.csv").pairs()]
     assert found == [((0.5, 0, 1, 1), (1, 1), "dog"), ((0, 0, 40, 9), None, "cat")]
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "labels"),
+    [
+        ("image,defective\nred/0.png,0\nblue/0.png,1", "defective", ["0", "1"]),
+        ("file,defect,checked\nred/0.png,crack,yes\nblue/0.png,dent,yes", "defect", ["crack", "dent"]),
+        ("file,class,species\nred/0.png,Mammalia,fox\nblue/0.png,Mammalia,elk", "species", ["fox", "elk"]),
+    ],
+)
+def test_a_column_that_only_may_be_the_labels_is_asked_about(folder, text, column, labels):
+    (sheet := folder / "labels.csv").write_text(text)
+    with pytest.raises(FewpixError, match="--label-column"):
+        read_labelled(sheet)
+    assert [name for _, name in read_labelled(Sheet(sheet, label_column=column)).pairs()] == labels
+
+
+def test_a_missing_cameras_labels_do_not_go_to_anothers_photos(tmp_path):
+    (here := tmp_path / "south/100RECNX/IMG_1.JPG").parent.mkdir(parents=True)
+    here.touch()
+    rows = [f"D:\\survey\\{site}\\100RECNX\\IMG_1.JPG,{name}" for site, name in (("north", "fox"), ("south", "elk"))]
+    (tmp_path / "sheet.csv").write_text("\n".join(rows))
+    assert [name for photo, name in read_labelled(tmp_path / "sheet.csv").pairs() if photo.path == str(here)] == ["elk"]
+
+
+@pytest.mark.parametrize("columns", [("file", "species"), ("Foto", "Art")])
+def test_a_workbooks_labels_are_found_beside_a_key_to_its_columns(folder, columns):
+    book = openpyxl.Workbook()
+    book.active.append([columns[0], "the name of the photo"])
+    for row in [columns, ["red/0.png", "fox"]]:
+        (book.create_sheet("data") if row is columns else book["data"]).append(row)
+    book.save(path := folder / "labels.xlsx")
+    assert read_labelled(Sheet(path, *columns) if "Art" in columns else path).classes == ["fox"]
+
+
+def test_a_class_called_label_is_no_heading(tmp_path):
+    (path := tmp_path / "classes.csv").write_text("cap\nlabel\ndent")
+    with pytest.raises(FewpixError, match="a heading or a class"):
+        read_classes(path)
+    path.write_text("species\ncap\nlabel\ndent")
+    assert list(read_classes(path)) == ["cap", "label", "dent"]
+
+
+def test_a_lone_folders_name_is_unescaped_too(folder):
+    assert read_labelled((folder / "red").rename(folder / "Carex sp%2E")).classes == ["Carex sp."]

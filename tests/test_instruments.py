@@ -149,3 +149,15 @@ def test_a_classifier_from_before_format_4_keeps_its_rule():
     old = fewpix.load(ROOT / "tests/stored/format1.fewpix").rendering
     pixels = decode(Photo("", frame, rendering=old), 224)
     assert (np.asarray(pixels)[..., 0] == np.rint(frame / 65535 * 255)).all()
+
+
+@pytest.mark.parametrize("shape", [(32, 32, 10), (64, 64, 120), (64, 48, 13)])
+def test_a_chip_that_was_written_with_its_bands_last(shape):
+    values = np.random.default_rng(0).integers(0, 256, shape, "u1")
+    assert (shown(tiff(values), bands=(3, 2, 1)) == values[..., 2::-1]).all()
+
+
+def test_infrared_is_no_mask_on_a_chip_that_is_mostly_margin():
+    chip = INFRARED[..., :4].astype("u1")
+    chip[:, :130] = 0
+    assert (shown(tiff(chip)) == chip[..., :3]).all()

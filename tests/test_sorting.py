@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import fewpix
+from fewpix.output.sorting import Sorter
 from tests.tiny import fill
 
 
@@ -79,3 +80,36 @@ def test_a_locked_photo_does_not_stop_the_others(cli, saved, examples, tmp_path,
     outcome = cli("predict", saved, examples / "red", "--sort-into", tmp_path, code=1)
     assert (len(outcome.rows), len(listing(tmp_path))) == (8, 7)
     assert "3.png: Permission denied" in outcome.err
+
+
+def sort(out, **labels):
+    rows = [fewpix.Row(str(out.parent / camera / "1.png"), label) for camera, label in labels.items()]
+    return list(Sorter(out).sort(rows))
+
+
+def test_a_name_that_comes_free_does_not_bring_a_second_copy(tmp_path):
+    fill(tmp_path, 2)
+    sort(tmp_path / "out", red="deer", blue="deer")
+    for _ in range(2):
+        sort(tmp_path / "out", red="fox", blue="deer")
+    assert [path.parent.name for path in sorted((tmp_path / "out").glob("*/*"))] == ["deer", "fox"]
+
+
+def test_copies_stay_where_letter_case_does_not_tell_folders_apart(tmp_path):
+    fill(tmp_path, 2)
+    sort(tmp_path / "out", red="Deer")
+    (tmp_path / "out/deer").symlink_to("Deer")
+    sort(tmp_path / "out", red="deer")
+    assert (tmp_path / "out/Deer/1.png").exists()
+
+
+def test_a_project_may_be_named_after_one_of_its_classes(cli, tiny, tmp_path):
+    examples, out = fill(tmp_path / "red/examples", 2), tmp_path / "red/sorted"
+    cli("label", fill(tmp_path / "new", 1, first=9), "--examples", examples, "--encoder", tiny, "--sort-into", out)
+    assert listing(out) == ["blue/9.png", "green/9.png", "red/9.png"]
+
+
+def test_a_drive_that_is_not_there_is_named(monkeypatch):
+    monkeypatch.setattr(Path, "exists", lambda _: False)
+    with pytest.raises(fewpix.FewpixError, match="is not there"):
+        Sorter("/sorted")

@@ -30,7 +30,9 @@ def check_writable(path: StrPath) -> None:
     target = Path(path)
     if target.is_dir():
         raise FewpixError(f"{target} is a folder. Give a file name to write to.")
-    folder = next(parent for parent in target.absolute().parents if parent.exists())
+    folder = next((parent for parent in target.absolute().parents if parent.exists()), None)
+    if folder is None:
+        raise FewpixError(f"{target.absolute().anchor} is not there. Connect it, or choose another place.")
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise FewpixError(f"Cannot write in {folder}. Choose another place for {target.name}.")
 

@@ -14,7 +14,7 @@ from fewpix.files import StrPath
 Classes = StrPath | Iterable[str] | Mapping[str, str | None]
 Pairs = list[tuple[str, str | None]]
 
-_NAME_HEADINGS = ("class", "classes", "classname", "label", "labels", "name")
+_NAME_HEADINGS = ("class", "classes", "classname", "label", "labels", "name", "species", "category")
 _SENTENCE_HEADINGS = ("description", "sentence", "prompt")
 
 
@@ -74,6 +74,8 @@ def _from_lines(text: str) -> Pairs:
 def _from_sheet(text: str, path: StrPath) -> Pairs:
     if found := under_header(text, _NAME_HEADINGS, _SENTENCE_HEADINGS) or under_header(text, _NAME_HEADINGS):
         headings, rows = found
+        if len(headings) == 1 and len(rows) + 1 < len(next(readings(text))):
+            raise FewpixError(f"Is '{headings[0]}' in {path} a heading or a class? Start the file with the line: class")
         name, sentence = column(headings, _NAME_HEADINGS), column(headings, _SENTENCE_HEADINGS)
         records = [dict(zip(headings, map(str.strip, row), strict=False)) for _, row in rows]
         named = [record for record in records if heading(record.get(name, "")) != name]

@@ -26,7 +26,7 @@ def class_folders(root: str) -> dict[str, list[str]]:
         return _by_class(matches)
     folders = _subfolders(root)
     if not folders:
-        return {os.path.basename(os.path.abspath(root)) or "good": [root]}
+        return {from_file_name(os.path.basename(os.path.abspath(root))) or "good": [root]}
     _refuse_splits(root, folders)
     if loose := _photo_count(root):
         log.warning("Left out of %s, as in no class's folder: %s.", root, counted(loose, "photo"))

@@ -108,6 +108,11 @@ def read_labelled(source: LabelledSource) -> Labelled:
 
 
 def _from_table(table: Table) -> Labelled:
+    if len(table.class_columns) == 1:
+        raise FewpixError(
+            f"{table.name} has no 'label' column, and only yes or no under '{table.class_columns[0]}'. "
+            "Choose the labels with --label-column, or fit with --tags."
+        )
     entries = [entry for entry in table.entries if entry.label]
     if not entries:
         raise FewpixError(

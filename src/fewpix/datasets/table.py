@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,6 +48,12 @@ class Sheet:
     path_column: str | None = None
     label_column: str | None = None
 
+    @property
+    def headings(self) -> tuple[Sequence[str], Sequence[str]]:
+        """Those that the paths' column may have, and those of the labels'."""
+        paths = [heading(self.path_column)] if self.path_column else PATH_HEADINGS
+        return paths, [heading(self.label_column)] if self.label_column else LABEL_HEADINGS + TRUTH_HEADINGS
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -67,10 +74,10 @@ def read_table(source: Any) -> Table:
     """A file's paths may be relative to it or to the working directory."""
     frame, sheet = is_data_frame(source), source if isinstance(source, Sheet) else Sheet(source)
     name = "The DataFrame" if frame else os.fspath(sheet.path)
-    header, rows = _find_columns(_as_csv(source) if frame else read_sheet(sheet.path), sheet, name)
+    header, rows = _find_columns(_as_csv(source) if frame else read_sheet(sheet.path, *sheet.headings), sheet, name)
     headings = [heading(cell) for cell in header]
     path_column = heading(sheet.path_column or "") or column(headings, PATH_HEADINGS)
-    label_column = heading(sheet.label_column or "") or _label_column(headings, rows)
+    label_column = heading(sheet.label_column or "") or _label_column(headings, rows, name)
     for each in filter(None, (path_column, label_column)):
         if headings.count(each) > 1:
             raise FewpixError(f"{name} has two columns called '{each}'. Rename or remove one.")
@@ -131,9 +138,12 @@ def _as_csv(frame: Any) -> str:
     return str(frame.map(cell).to_csv(index=False, float_format="%.12g", lineterminator="\r\n"))
 
 
-def read_sheet(path: StrPath) -> str:
+def read_sheet(path: StrPath, paths: Sequence[str], labels: Sequence[str]) -> str:
+    """Of a workbook, the sheet that has one each of these headings, or else one of the `paths`."""
     if suffix(os.fspath(path)) in workbooks.SUFFIXES and os.path.isfile(path):
-        return workbooks.as_csv(path, lambda text: find_header(text, PATH_HEADINGS) is not None)
+        return workbooks.as_csv(
+            path, lambda text: bool(find_header(text, paths)) + bool(find_header(text, paths, labels))
+        )
     if suffix(os.fspath(path)) in ("jsonl", "ndjson", "parquet"):
         raise FewpixError(f"{path} is no sheet. Write those rows as a CSV file.")
     text = read_text(path, errors="surrogateescape", newline="")  # file names may hold any bytes
@@ -169,8 +179,7 @@ def cells_of(headings: list[str], row: list[str], columns: tuple[str, str], name
 
 def _find_columns(text: str, sheet: Sheet, name: str) -> tuple[list[str], Rows]:
     """Two columns that start with a photo's name need no header."""
-    paths = [heading(sheet.path_column)] if sheet.path_column else PATH_HEADINGS
-    labels = [heading(sheet.label_column)] if sheet.label_column else LABEL_HEADINGS + TRUTH_HEADINGS
+    paths, labels = sheet.headings
     if found := find_header(text, paths, labels):
         return found
     for rows in () if sheet.path_column or sheet.label_column else readings(text):
@@ -190,12 +199,22 @@ def _no_columns(name: str, header: list[str], wanted: str = "'path' and 'label'"
     )
 
 
-def _label_column(headings: list[str], rows: Rows) -> str:
+def _label_column(headings: list[str], rows: Rows, name: str) -> str:
     """Beside a person's `truth`, a `label` is likely fewpix's own guess."""
     truth, label = column(headings, TRUTH_HEADINGS), column(headings, LABEL_HEADINGS)
     if truth and (heading(REVIEW_COLUMN) in headings or any(_cell(row, headings.index(truth)) for _, row in rows)):
         return truth
+    if label and label != "label":
+        _check_no_rival(headings, rows, label, name)
     return label or truth
+
+
+def _check_no_rival(headings: list[str], rows: Rows, label: str, name: str) -> None:
+    """`class` may be the labels, or a rank above the `species`."""
+    for rival in (each for each in LABEL_HEADINGS if each in headings):
+        cells = ((_cell(row, headings.index(label)), _cell(row, headings.index(rival))) for _, row in rows)
+        if any(other not in ("", own) and heading(other) != rival for own, other in cells):
+            raise FewpixError(f"In {name}, '{label}' or '{rival}' may be the labels. Choose with --label-column.")
 
 
 def _tick(cell: str) -> bool | None:

@@ -13,8 +13,8 @@ from fewpix.images.find import suffix
 SUFFIXES = ("xlsx", "xlsm", "xlsb", "xls", "ods")
 
 
-def as_csv(path: StrPath, is_wanted: Callable[[str], bool]) -> str:
-    """The one sheet whose text `is_wanted`, or else the first that has anything in it."""
+def as_csv(path: StrPath, fitness: Callable[[str], int]) -> str:
+    """The one sheet whose text has the highest `fitness` above zero, or else the first that has anything in it."""
     import python_calamine
 
     try:
@@ -23,7 +23,8 @@ def as_csv(path: StrPath, is_wanted: Callable[[str], bool]) -> str:
     except (python_calamine.CalamineError, OSError) as error:
         raise FewpixError(f"Cannot read the workbook {path}: {error}. Save it again, without a password.") from None
     texts = {name: _text(rows) for name, rows in cells.items() if rows}
-    wanted = [name for name, text in texts.items() if is_wanted(text)]
+    scores = {name: fitness(text) for name, text in texts.items()}
+    wanted = [name for name, score in scores.items() if score == max(1, *scores.values())]
     if len(wanted) > 1:
         raise FewpixError(f"{path} lists photos on several sheets: {', '.join(wanted)}. Save one of them as a CSV.")
     return texts[wanted[0]] if wanted else next(iter(texts.values()), "")

@@ -10,6 +10,7 @@ from fewpix.arrays import Array
 from fewpix.images.rendering import Raster, Rendering
 
 BACKGROUND = (128, 128, 128)  # black and white icons both show on it
+_LEAST_SOLID = 0.1  # of what a mask does not hide
 
 
 def from_raster(raster: Raster, alpha: Array | None, rendering: Rendering) -> Image.Image:
@@ -27,7 +28,9 @@ def from_raster(raster: Raster, alpha: Array | None, rendering: Rendering) -> Im
 def _is_mask(alpha: Array) -> bool:
     """Writers tag any fourth band as alpha by default. A real one is mostly opaque or clear; infrared is not."""
     some, opaque = Raster(alpha[..., None]).thinned().values, alpha.max()
-    return bool(np.mean((some == opaque) | (some == 0)) >= 0.5 and not alpha.min() == opaque > 0)
+    solid, clear = np.mean(some == opaque), np.mean(some == 0)
+    is_margin = solid < _LEAST_SOLID * (1 - clear)  # zeros for no data, beside a band of measurements
+    return bool(solid + clear >= 0.5 and not is_margin and not alpha.min() == opaque > 0)
 
 
 def flattened(image: Image.Image) -> Image.Image:

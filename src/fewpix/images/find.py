@@ -142,7 +142,7 @@ class Finder:
         walked.add(real)
         try:
             with os.scandir(folder) as entries:
-                names = sorted((entry.name, os.path.isdir(entry)) for entry in entries if not is_clutter(entry.name))
+                names = sorted((entry.name, _is_folder(entry)) for entry in entries if not is_clutter(entry.name))
         except OSError as error:
             if not isinstance(error, PermissionError) and not os.path.isdir(folder):
                 raise vanished(folder) from None
@@ -155,6 +155,11 @@ class Finder:
                     yield Photo(path, was_there=True)
             elif not (os.path.islink(path) and _overlaps(Path(path).resolve(), root)):
                 yield from self._walk(path, root, walked, named)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    """The listing tells that without asking the disk again, except of a link."""
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 
 
 def _with_own_pixels(photo: Photo) -> Photo:

@@ -47,7 +47,10 @@ class InstrumentTiff:
     @property
     def _has_a_page_for_each_row(self) -> bool:
         """As tifffile writes an array shaped `(height, width, bands)` unless it is told otherwise."""
-        return self.series.axes == "QYX" and self.series.shape[2] <= _MOST_UNNAMED_BANDS < self.series.shape[0]
+        if self.series.axes != "QYX":
+            return False
+        first, second, last = self.series.shape
+        return bool(last <= _MOST_UNNAMED_BANDS < first or first == second != last)
 
     @property
     def size(self) -> tuple[int, int]:

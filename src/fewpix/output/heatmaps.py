@@ -29,13 +29,14 @@ _OPACITY = 0.55  # at the peak, which leaves the subject visible
 def write_heatmaps(rows: Iterable[Row], classifier: Classifier, folder: StrPath) -> Iterator[Row]:
     """Pass rows on, drawing a JPEG for each class or tag that they have on the way, in a folder for it."""
     earlier = [path for path in Path(folder).glob("*") if path.is_dir()]
-    known = set(classifier.classes)  # a detector's own categories have no map
 
     def draw(row: Row) -> Row:
         photo = Photo(row.path, box=row.box, rendering=classifier.rendering)
+        is_the_detectors = row.familiarity is None
+        labels = {name: label for name, label in folders(row).items() if label and not is_the_detectors}
         try:
-            image = decode(photo, _SIDE) if row.label else None
-            maps = {name: classifier.heatmap(photo, label) for name, label in folders(row).items() if label in known}
+            image = decode(photo, _SIDE) if labels else None
+            maps = {name: classifier.heatmap(photo, label) for name, label in labels.items()}
         except UnreadableError as error:
             log.warning("No heat map for %s: %s.", ascii(row.path), error)
             return row

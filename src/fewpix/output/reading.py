@@ -30,7 +30,7 @@ def read_rows(path: StrPath) -> Iterator[Row]:
 
 def csv_records(path: StrPath, wanted: Sequence[str]) -> Records:
     """Cells by `heading`, with the paths under `path` and the `wanted` column under its first name."""
-    found = find_header(read_sheet(path), PATH_HEADINGS, wanted)
+    found = find_header(read_sheet(path, PATH_HEADINGS, wanted), PATH_HEADINGS, wanted)
     if found is None:
         raise FewpixError(f"{path} has no 'path' and '{wanted[0]}' columns. Start it with the line: path,{wanted[0]}")
     names = [_name(cell) for cell in found[0]]

@@ -15,7 +15,7 @@ from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.rows import Row
 from fewpix.datasets.classes import UNKNOWN_FOLDER, UNTAGGED_FOLDER, file_name, from_file_name, key
 from fewpix.errors import FewpixError
-from fewpix.files import StrPath, check_writable, replacing, write_text
+from fewpix.files import StrPath, check_writable, scratch_for, write_text
 
 _RECORD = ".fewpix-sorted.jsonl"  # a line for each file that sorting made: its photo, its folder and its name
 
@@ -40,7 +40,9 @@ def check_holds_no_examples(target: StrPath, classifier: Classifier) -> None:
 
 def _is_in_tree_of(place: Path, example: Path, classes: set[str]) -> bool:
     """By the end of the example's path, which may start from another working directory."""
-    depth = next((n for n, part in enumerate(example.parent.parts) if key(from_file_name(part)) in classes), None)
+    depth = max(
+        (n for n, part in enumerate(example.parent.parts) if key(from_file_name(part)) in classes), default=None
+    )
     if depth is None:
         return False
     root = depth - (len(classes) > 1)  # a single class's folder is all that was given
@@ -103,8 +105,11 @@ class Sorter:
         """The new file, or `None` if the photo was there already."""
         folder.mkdir(exist_ok=True)
         mark = hashlib.sha256(os.fsencode(source)).hexdigest()[:8]
-        for ending in ["", f"-{mark}", *(f"-{mark}-{number}" for number in range(2, 100))]:
-            place = folder / (f"{source.stem[:60]}{ending}{source.suffix}" if ending else source.name)
+        endings = [f"-{mark}", *(f"-{mark}-{number}" for number in range(2, 100))]
+        marked, *others = (f"{source.stem[:60]}{ending}{source.suffix}" for ending in endings)
+        if _same_content(folder / marked, source):  # though the plain name may have come free since
+            return None
+        for place in map(folder.joinpath, (source.name, marked, *others)):
             if not os.path.lexists(place):
                 if self._link:
                     place.symlink_to(source)
@@ -125,7 +130,7 @@ class Sorter:
             if source not in wanted and not os.path.exists(source):  # its folder may have a new name or drive letter
                 moved = (each for each in by_name.get(os.path.basename(source), ()) if _same_content(place, Path(each)))
                 source = next(moved, source)
-            if source in wanted and folder not in wanted[source]:
+            if source in wanted and not self._is_among(folder, wanted[source]):
                 try:
                     if _same_content(place, Path(source)) and _real_place(place) != Path(source).resolve():
                         place.unlink()
@@ -137,6 +142,11 @@ class Sorter:
                 kept.append(json.dumps([source, folder, name]))
         write_text(self._target / _RECORD, "\n".join(dict.fromkeys(kept)))
 
+    def _is_among(self, folder: str, names: set[str]) -> bool:
+        """On Windows and macOS, `Deer` and `deer` are one folder."""
+        place, others = self._target / folder, (self._target / name for name in names)
+        return folder in names or (place.is_dir() and any(other.is_dir() and other.samefile(place) for other in others))
+
     def _recorded(self) -> Iterator[tuple[str, str, str]]:
         for line in (self._target / _RECORD).read_bytes().splitlines():
             with contextlib.suppress(ValueError, TypeError):  # a line that a kill cut short
@@ -147,10 +157,11 @@ class Sorter:
 
 def _copy(source: Path, place: Path) -> None:
     """With its times, but not its flags: a copy of a locked photo would be locked too."""
-    with replacing(place) as scratch:
+    with scratch_for(place) as scratch:
         shutil.copyfile(source, scratch)
         details = source.stat()
         os.utime(scratch, ns=(details.st_atime_ns, details.st_mtime_ns))
+        scratch.replace(place)
 
 
 def _same_content(place: Path, source: Path) -> bool:
