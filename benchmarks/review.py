@@ -69,7 +69,8 @@ class Person:
         offered, by_class, right = [], defaultdict(list), []
         for seen, guess in self.waiting()[:SCREEN]:
             is_offered = guess.second == truth(seen) and guess.confidence < OFFERS_A_SECOND
-            some = right if guess.names == truth(seen) else offered if is_offered else by_class[truth(seen)]
+            is_right = guess.names == truth(seen) and not guess.unknown
+            some = right if is_right else offered if is_offered else by_class[truth(seen)]
             some.append((seen, guess))
         steps = [*(([pair], 1) for pair in offered), *((some, len(some) + 1) for some in by_class.values()), (right, 1)]
         for some, actions in steps:

@@ -1,5 +1,6 @@
 """Each job on the page from start to end, in headless Chromium."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -7,9 +8,12 @@ from PIL import Image, ImageDraw
 from playwright.sync_api import expect
 
 import fewpix
+from fewpix.page import audit
+from fewpix.page.taught import AuditState
+from fewpix.page.verdicts import final_rows
 from tests.browsing import count, csv_rows, downloaded, open_folder, row, selected, settle, show
 from tests.conftest import SAMPLE
-from tests.serving import serving
+from tests.serving import read_folder, serving, workbench
 from tests.tiny import encoded, fill, picture
 
 ODD = "<img src=x onerror=alert(1)>"
@@ -183,3 +187,37 @@ def test_good_parts_alone(page, parts):
         page.keyboard.press("2")
         assert {each["unknown"] for each in csv_rows(page)} == {"false"}
         assert fewpix.load(downloaded(page, "Download classifier")[0]).plain == "good"
+
+
+def test_an_accepted_stranger_stays_unknown_and_an_audits_new_name_teaches_nothing(page, tiny, examples, tmp_path):
+    fill(tmp_path, 2, first=100)
+    picture((255, 255, 255)).save(tmp_path / "stranger.png")
+    with serving("--examples", examples, "--encoder", tiny, cwd=tmp_path) as api:
+        page.goto(str(api.base_url))
+        open_folder(page)
+        show(page, "To review")
+        page.keyboard.press("Shift+Enter")
+        expect(count(page, "To review")).to_have_text("0")
+        assert [Path(each["path"]).name for each in csv_rows(page) if each["unknown"] == "true"] == ["stranger.png"]
+        page.get_by_role("button", name="Audit").click()
+        expect(page.locator("#title")).to_have_text("Audit")
+        page.keyboard.type("/snow\n")
+        settle(page)
+        expect(row(page, "snow")).to_be_visible()
+        assert fewpix.load(downloaded(page, "Download classifier")[0]).classes == ["blue", "green", "red"]
+
+
+def test_a_bad_part_among_the_good_examples_leaves_the_bank_and_its_kind_bears_out_an_audit(parts):
+    Image.open(parts / "line/11.png").save(parts / "good/spotted.bmp")
+    (parts / "kinds").mkdir()
+    (parts / "good").rename(parts / "kinds/good")
+    bench = workbench(parts / "project", parts / "kinds")
+    bench.project.record({"do": "job", "job": "good"})
+    assert not any(each.unknown for each in final_rows(read_folder(bench, parts / "line")))
+    bench.project.record({"do": "label", "labels": {list(bench.project.taught.labels)[-1]: []}})
+    bench.wake()
+    while bench.busy:
+        time.sleep(0.01)
+    assert [each.unknown for each in final_rows(bench.snapshot)] == [False] * 5 + [True]
+    state = AuditState([(("good",), 1, False), ((), 1, False)], {"a": 0, "b": 1}, {"a": ("good",), "b": ("spot",)})
+    assert audit.results(state, bench.project.taught)["accuracy"]["estimate"] == 1

@@ -35,6 +35,9 @@ def draw(snapshot: Snapshot, seed: int) -> Change:
 def results(state: AuditState, taught: Taught) -> dict[str, Any]:
     none = NO_TAGS if taught.job == "tags" else taught.none
     answers = {str(row): state.checks.get(picture_of(photo)) for photo, row in state.sample.items()}
+    for row, names in answers.items():
+        if names and taught.good and names != (taught.good,) and not state.rows[int(row)][0]:
+            answers[row] = ()  # any kind of defect bears out "not good"
     truths = {row: None if names is None else TAG_SEPARATOR.join(names) or none for row, names in answers.items()}
     found = audit(_rows(state.rows, taught), truths)
     counts = [{"name": name, "labelled": found.labelled[name], **asdict(each)} for name, each in found.counts.items()]

@@ -70,6 +70,7 @@ class Looker:
         named = [
             name for name, sentence in taught.sentences.items() if reads and (sentence or not is_placeholder(name))
         ]
+        named = [name for name in named if name not in taught.from_audits]
         if taught.job != "tags" and set(named) - shown:  # as `C++` and `C#` read the same
             readings = [row.tobytes() for row in text_features(extractor.main, named, self.wording(taught))]
             counts = Counter(readings)
@@ -81,15 +82,16 @@ class Looker:
         shown = {name for label in taught.labels.values() for name in label.names}
         return self.usable_classes(taught, self._extractor, shown | set(self.given.classes if self.given else ()))
 
-    def _good(self, taught: Taught) -> list[str]:
-        good = [picture for picture, label in taught.labels.items() if label.names == (taught.good,)]
+    def good(self, taught: Taught) -> list[str]:
+        """The pictures to make a bank of patches from."""
+        good = [picture for picture, label in taught.telling_labels.items() if label.names == (taught.good,)]
         return good if len(good) > 1 and not self.given else []
 
     def needs(self, taught: Taught) -> Hashable:
         """When this changes, the folder must be read again."""
         if taught.job == "tags":
             return "tags", tuple((name, taught.sentences[name]) for name in self._tags(taught))
-        good = self._good(taught)
+        good = self.good(taught)
         return (taught.good, min(len(good), _MOST_GOOD).bit_length()) if good else None
 
     def choose(self, taught: Taught, sample: list[Photo]) -> Looking:
@@ -99,7 +101,7 @@ class Looker:
             tags = self._tags(taught) if given.model.tags else given.classes
             sentences = {name: wording.sentences.get(name) for name in tags}
             return Looking.as_by(given if tags == given.classes else fit(classes=sentences, base=given))
-        if len((good := self._examples(taught, self._good(taught))).photos) > 1:
+        if len((good := self._examples(taught, self.good(taught))).photos) > 1:
             return Looking.as_by(fit(good, encoder=self.encoder, exact=True))
         labelled = [picture for picture, label in taught.labels.items() if label.names]
         examples = self._examples(taught, labelled, _SURVEYED)

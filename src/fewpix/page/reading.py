@@ -15,7 +15,7 @@ from fewpix.page import groups
 from fewpix.page.folder import Folder
 from fewpix.page.looking import Looker
 from fewpix.page.pictures import picture_of
-from fewpix.page.refitting import refit, telling_labels
+from fewpix.page.refitting import refit
 from fewpix.page.taught import Taught
 from fewpix.parallel import batched
 
@@ -46,7 +46,8 @@ def message_of(error: Exception) -> str:
 
 class Reading:
     def __init__(self, folder: Folder, looker: Looker, taught: Taught) -> None:
-        self.folder, self._looker, self.needs = folder, looker, looker.needs(taught)
+        self.folder, self._looker = folder, looker
+        self._needs, self._good = looker.needs(taught), set(looker.good(taught))
         self.looking = looker.choose(taught, [folder.photos[each] for each in sorted(folder.order[:MOST_SAMPLED])])
         self.encoded: list[Encoded] = []  # grows, in the folder's reading order
         self.failure: str | None = None
@@ -54,6 +55,11 @@ class Reading:
         self._groups: groups.Groups | None = None
         self._lesson: object = None
         self._answers = Answers()
+
+    def suits(self, taught: Taught) -> bool:
+        """A good example that proves to be bad must leave the bank, or its kind of defect would go on passing."""
+        still_good = all(each in taught.labels and taught.labels[each].names == (taught.good,) for each in self._good)
+        return still_good and self._needs == self._looker.needs(taught)
 
     def read(self, go_on: Callable[[], bool]) -> None:
         """`go_on` is asked after each photo."""
@@ -71,7 +77,7 @@ class Reading:
     def answers(self, taught: Taught, ready_made: Classifier | None = None) -> Answers:
         """It fits again only if that would change anything, and not at all with a `ready_made` classifier."""
         encoded, last = self.encoded[:], self._answers
-        labels, size = telling_labels(taught), sample_size(len(taught.sentences))
+        labels, size = taught.telling_labels, sample_size(len(taught.sentences))
         sampled = min(len(encoded), size)
         enough = sampled if sampled == min(len(self.folder.photos), size) else -sampled.bit_length()
         lesson = ready_made or (taught.job, taught.sentences, labels, enough)
@@ -111,8 +117,8 @@ class Reading:
 
     def _encode_examples(self, pictures: list[str]) -> None:
         """A reduced copy stands for its original, also in the classifier's memory."""
-        looker = self._looker.pictures
-        found = {each: photo for each in pictures if (photo := looker.find(each, self.looking.rendering))}
+        store = self._looker.pictures
+        found = {each: photo for each in pictures if (photo := store.find(each, self.looking.rendering))}
         for picture, item in zip(found, self.looking.extractor.stream(found.values()), strict=True):
             if item.features is not None:
                 self.features[picture] = item

@@ -1,6 +1,5 @@
 """Fitting a classifier on what the page has been taught, from features alone."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -19,20 +18,7 @@ from fewpix.datasets.labelled import Labelled
 from fewpix.datasets.tagged import HAS, LACKS, UNSTATED
 from fewpix.encoders.pipeline import Encoded
 from fewpix.page.looking import Looking
-from fewpix.page.taught import Label, Names, Taught
-
-_MOST_ACCEPTED, _LEAST_ACCEPTED = 200, 4  # in all, and for each class
-
-
-def telling_labels(taught: Taught) -> dict[str, Label]:
-    """Every example and correction, but only the first labels that were accepted: more would just slow the fit."""
-    room, counts = max(_MOST_ACCEPTED // max(len(taught.sentences), 1), _LEAST_ACCEPTED), Counter[Names]()
-    telling = {}
-    for picture, label in taught.labels.items():
-        counts[label.names[:1]] += label.accepted
-        if (label.names or taught.job == "tags") and (not label.accepted or counts[label.names[:1]] <= room):
-            telling[picture] = label
-    return telling
+from fewpix.page.taught import Label, Taught
 
 
 def refit(

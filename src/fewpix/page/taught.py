@@ -1,5 +1,6 @@
 """What a person has taught the page. It follows from a list of changes, which docs/formats.md describes."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, Literal
@@ -11,6 +12,7 @@ Change = dict[str, Any]
 Names = tuple[str, ...]
 Job = Literal["classes", "good", "tags"]
 _GOOD_NAMES = ("good", "ok", "okay", "normal", "pass", "empty", "free")
+_MOST_ACCEPTED, _LEAST_ACCEPTED = 200, 4  # in all, and for each class
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Taught:
     labels: dict[str, Label] = field(default_factory=dict)  # by picture
     audits: dict[str, AuditState] = field(default_factory=dict)  # by folder
     chosen_good: str | None = None
+    from_audits: frozenset[str] = frozenset()  # classes that only an audit's answers have named
     _spellings: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
@@ -54,6 +57,17 @@ class Taught:
     def none(self) -> str:
         """What a label without any class is called."""
         return "no tags" if self.job == "tags" else f"not {self.good}" if self.good else "no class"
+
+    @property
+    def telling_labels(self) -> dict[str, Label]:
+        """Every example and correction, but only the first labels that were accepted: more would just slow the fit."""
+        room, counts = max(_MOST_ACCEPTED // max(len(self.sentences), 1), _LEAST_ACCEPTED), Counter[Names]()
+        telling = {}
+        for picture, label in self.labels.items():
+            counts[label.names[:1]] += label.accepted
+            if (label.names or self.job == "tags") and (not label.accepted or counts[label.names[:1]] <= room):
+                telling[picture] = label
+        return telling
 
     def find(self, name: str) -> str | None:
         return self._spellings.get(key(name))
@@ -89,7 +103,9 @@ class Taught:
                 rows = [(tuple(names), confidence, unknown) for names, confidence, unknown in rows]
                 self.audits[folder] = AuditState(rows, sample)
             case {"do": "check", "labels": labels, "folder": folder} if audit := self.audits.get(folder):
+                before = set(self.sentences)
                 checks = {picture: tuple(map(self.add, names)) for picture, names in labels.items()}
+                self.from_audits |= self.sentences.keys() - before
                 self.audits[folder] = replace(audit, checks=audit.checks | checks)
 
     def label(self, picture: str, names: list[str], whole: bool = False, accepted: bool = False) -> None:
@@ -103,6 +119,7 @@ class Taught:
 
     def _edit(self, name: str, to: str, sentence: str) -> None:
         """Renaming a class to another's name merges the two."""
+        self.from_audits -= {name}
         if name == self.good:
             self.chosen_good = to
         if (other := self.find(to)) and other != name:
@@ -127,6 +144,7 @@ class Taught:
 
     def _remove(self, name: str) -> None:
         del self.sentences[name], self._spellings[key(name)]
+        self.from_audits -= {name}
         for picture, label in list(self.labels.items()):
             left = replace(label, names=tuple(each for each in label.names if each != name), lacks=label.lacks - {name})
             if left.names or left.lacks or not label.names:

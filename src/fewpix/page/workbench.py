@@ -132,7 +132,7 @@ class Workbench:
 
     def _reading_for(self, folder: Folder, taught: Taught) -> Reading:
         last = self._reading
-        if last and last.folder is folder and last.needs == self._looker.needs(taught):
+        if last and last.folder is folder and last.suits(taught):
             return last
         self._reading = None  # which stops the last one
         self._reading = reading = Reading(folder, self._looker, taught)

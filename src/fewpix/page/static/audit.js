@@ -45,4 +45,8 @@ store.on("end", () => listing.view.kind === "audit" && answered().length && show
 byId("audit").onclick = () => (store.sample.length ? (listing.show({ kind: "audit" }), byId("grid").focus()) : begin());
 byId("show-results").onclick = showResults;
 byId("audit-again").onclick = begin;
-byId("learn-answers").onclick = () => assign(answered().map((id) => [id, store.checks.get(id).names]), { book: store.labels });
+byId("learn-answers").onclick = () => {
+  const classes = new Set(store.classes); // one may have been removed since
+  const pairs = answered().map((id) => [id, store.checks.get(id).names]);
+  assign(pairs.filter(([, names]) => names.every((name) => classes.has(name))), { book: store.labels });
+};

@@ -69,9 +69,12 @@ export function setClass(name, create = false) {
   assignInList(ids.map((id) => [id, everywhere ? others(id) : [...others(id), name]]), create);
 }
 
+// To accept that a photo is unknown is to give it no class, and not the nearest.
+const verdict = (id) => (listing.guess(id)?.unknown && !listing.book.get(id) ? [] : listing.names(id));
+
 function acceptAll(ids) {
   const open = ids.filter((id) => listing.names(id) && !listing.book.get(id)?.whole);
-  assignInList(open.map((id) => [id, listing.names(id)]));
+  assignInList(open.map((id) => [id, verdict(id)]));
 }
 
 // It stays on a photo whose guess has yet to come.

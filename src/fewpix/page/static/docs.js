@@ -8,7 +8,7 @@ const list = (entries) =>
 
 for (const [path, methods] of Object.entries(paths)) {
   for (const [method, { description, parameters = [], responses }] of Object.entries(methods)) {
-    const query = parameters.map(({ name, schema }) => `?${name}=${schema.default}`).join("");
+    const query = parameters.map(({ name, schema }, place) => `${place ? "&" : "?"}${name}=${schema.default}`).join("");
     const title = make("h2", {}, `${method.toUpperCase()} ${path}${query}`);
     byId("routes").append(title, make("p", {}, description), list(Object.entries(responses)));
   }
