@@ -117,3 +117,11 @@ def test_probabilities_and_features_have_a_row_for_each_input(colours, tiny, pho
     assert fewpix.embed([], encoder=tiny).shape == (0, 32)
     with pytest.raises(fewpix.FewpixError, match="Give one of stage1"):
         fewpix.embed(paths, encoder=tiny, feature="last")
+
+
+def test_a_catch_all_keeps_its_rule_when_a_class_is_added():
+    examples, photos = {name: SAMPLE / "examples" / name for name in ("cat", "coffee")}, SAMPLE / "photos/brick5.jpg"
+    grown = fewpix.fit(classes=["rocket"], base=fewpix.fit(examples, classes=["something else"]))
+    afresh = fewpix.fit(examples, classes=["something else", "rocket"])
+    (grown_row,), (fresh_row,) = (each.predict(photos, probabilities=True) for each in (grown, afresh))
+    assert grown_row.probabilities == pytest.approx(fresh_row.probabilities, abs=0.02)

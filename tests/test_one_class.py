@@ -138,3 +138,30 @@ def test_false_alarms_also_set_the_cut_for_several_classes(tiny, examples, photo
 def test_what_cannot_work_is_refused(tiny, options, message):
     with pytest.raises(fewpix.FewpixError, match=message):
         fewpix.fit(**options, encoder=tiny)
+
+
+def test_growing_with_the_same_good_photos_keeps_the_threshold(parts, line):
+    assert (
+        fewpix.fit(line / "good", base=parts).model.novelty.anomaly.threshold == parts.model.novelty.anomaly.threshold
+    )
+
+
+def test_a_copy_outside_the_bank_is_scored_without_its_twin_inside(line, monkeypatch):
+    monkeypatch.setattr("fewpix.classifier.plain._BANK_PHOTOS", 4)
+    frames = [np.asarray(Image.open(path)) for path in sorted((line / "good").iterdir())[:4]]
+    bursts = [(frame * light).astype(np.uint8) for frame in frames for light in (1, 0.99)]
+    monkeypatch.setattr(Task, "groups", np.arange(8) // 2)
+    fitted = fewpix.fit({"good": bursts})
+    scores = fitted.memory.features[:, fitted.model.novelty.anomaly.column].astype(float)
+    np.testing.assert_allclose(scores[1::2], scores[::2], atol=0.05)
+
+
+def test_a_sentence_and_a_numbered_defect_are_no_trouble(line):
+    described = fewpix.fit(line / "good", classes={"good": "a patch of gravel"})
+    assert fewpix.fit({"1": line / "test/cat"}, base=described).classes == ["good", "1"]
+
+
+def test_a_large_share_of_false_alarms_is_reached_where_classes_are_far_apart():
+    world = World(spread=0.7)
+    model = fit_model(world.task(100, false_alarms=0.3), METHODS["auto"]).model
+    assert np.mean(model.predict(world.rows(300).values).familiarity < 0) == pytest.approx(0.3, abs=0.1)

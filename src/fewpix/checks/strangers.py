@@ -11,7 +11,7 @@ from fewpix.encoders.layout import Layout
 from fewpix.heads.distances import fit_means
 from fewpix.heads.head import Prior
 from fewpix.heads.novelty import DISTANCE_WEIGHT, NoveltyDetector
-from fewpix.methods.task import SelfTraining, SupervisedFit, Task
+from fewpix.methods.task import USUAL_FALSE_ALARMS, SelfTraining, SupervisedFit, Task
 
 _NAME_WEIGHT = 0.06
 _MARGIN = 0.86  # of the false alarms that are allowed, since a few examples estimate a tail roughly
@@ -77,10 +77,9 @@ def fit_from_examples(
         share += _MORE_WITH_SUPPORT * float(task.judged.mean())
         support, held_out = fit_support(task, self_training)
         detector, known = replace(detector, support=support), known + held_out
-    threshold = min(
-        _lower_bound(known, task.judged, min(share * task.allowed_false_alarms, 0.5), len(task.independent)),
-        float(np.median(known)) - room,
-    )
+    threshold = _lower_bound(known, task.judged, min(share * task.allowed_false_alarms, 0.5), len(task.independent))
+    if task.allowed_false_alarms <= USUAL_FALSE_ALARMS:  # to ask for more is to give up that room
+        threshold = min(threshold, float(np.median(known)) - room)
     if one_burst:
         threshold -= _BURST_SLACK
     elif task.folder is not None:

@@ -103,7 +103,15 @@ class Chooser:
         many = len(self.examples.photos) > _JUDGED_EXAMPLES
         found = encode_examples(extractor, self._some_examples(_JUDGED_EXAMPLES) if many else self.examples)
         others = extractor.stack(encode_unlabelled(extractor, evenly_spaced(self.sample, _SURVEYED), found))
-        return build_task(extractor, found.labelled, found.features, self.options, text=self.text, unlabelled=others)
+        return build_task(
+            extractor,
+            found.labelled,
+            found.features,
+            self.options,
+            text=self.text,
+            unlabelled=others,
+            times=found.times,
+        )
 
     def _second_encoder_helps(self, both: Extractor) -> bool:
         """Where the examples are too few to tell, it usually does."""

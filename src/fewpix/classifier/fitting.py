@@ -1,5 +1,6 @@
 """`fit`: from examples, names or both to a classifier."""
 
+import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,7 +17,7 @@ from fewpix.classifier.learning import fit_task, task_for
 from fewpix.classifier.naming import TEMPLATES, Wording
 from fewpix.classifier.plain import PlainClass, candidate, find_plain_class, widen_plain_class
 from fewpix.classifier.precision import with_int8_where_faithful
-from fewpix.classifier.queries import needs_queries, with_queries
+from fewpix.classifier.queries import needs_queries, with_more_names, with_queries
 from fewpix.classifier.recall import Recalled, recall_examples, recall_folder
 from fewpix.classifier.scales import learn_rendering
 from fewpix.classifier.shortcuts import Teaching, with_shortcuts
@@ -34,6 +35,8 @@ from fewpix.images.photo import Photo, rendered
 from fewpix.images.rendering import Rendering
 from fewpix.methods import Method, find_method
 from fewpix.methods.task import Rows
+
+log = logging.getLogger(__name__)
 
 
 def fit(
@@ -112,6 +115,8 @@ def fit(
     recalled = recall_examples(old) if old else []
     if len(labelled.classes) == 1:
         _check_one_class(labelled, recalled, chosen)
+    if false_alarms is not None and not labelled.photos and not recalled:
+        log.warning("The share of false alarms is set from examples, and has no effect until there are some.")
     options.view_count(len(labelled.photos))  # refuses too many before any is encoded
     described = None if descriptions is None else read_descriptions(descriptions)
     drawn = None if synthetic is None else read_labelled(synthetic).under(labelled.classes, "The synthetic examples")
@@ -123,12 +128,19 @@ def fit(
     plain = None
     if old and recalled:
         check_new_classes(old, labelled)
-        plain = widen_plain_class(labelled, old.extractor, old.plain)
+        plain = widen_plain_class(labelled, old.extractor, old.plain, recalled)
         extractor = plain.added_to(old.extractor) if plain else old.extractor
         options = replace(options, plain=old.plain, false_alarms=false_alarms or old.false_alarms)
+        labels = [*labelled.labels, *(each.label for each in recalled)]
+        has_more_classes = old.memory is not None and len(labelled.classes) > len(old.classes)
+        if has_more_classes and needs_queries(extractor, labelled.classes, labels, options.wording):
+            extractor = with_queries(extractor, labelled.classes, options.wording)
+            recalled = [with_more_names(each, extractor) for each in recalled]
         found = with_recalled(extractor, labelled, old, recalled)
     else:
         extractor, plain, extras["text"] = _choose_extractor(encoder, old, labelled, sample, options)
+        if encoder == AUTO and not extractor.main.weights.has_text and len(labelled.classes) == 1:
+            options = replace(options, wording=Wording(options.wording.templates))  # it has no use for a sentence
         found = encode_examples(extractor, labelled)
     if described is not None:
         extras["descriptions"] = described.of(found.labelled)

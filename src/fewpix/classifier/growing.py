@@ -21,7 +21,8 @@ def check_new_classes(old: Classifier, labelled: Labelled) -> None:
         return
     (known,) = old.classes
     for name in labelled.classes[1:]:
-        if key(name).replace(key(known), "", 1).strip(" -0123456789") in ("", "more", "new", "extra"):
+        rest = key(name).replace(key(known), "", 1).strip(" -0123456789")
+        if rest in ("more", "new", "extra") or (not rest and key(known) in key(name)):
             raise FewpixError(
                 f"Is '{name}' more of '{known}', or a new class? Call it '{known}', or something unlike it."
             )

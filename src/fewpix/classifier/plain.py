@@ -3,6 +3,7 @@
 Its examples' patches become a bank, and a photo of that class is unknown if some of its patches are far from it.
 """
 
+import contextlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from fewpix.arrays import Array
 from fewpix.classifier.choosing import evenly_spaced, typical_long_side
 from fewpix.classifier.examples import Examples
+from fewpix.classifier.recall import Recalled
 from fewpix.datasets.labelled import Labelled
 from fewpix.encoders.anomaly import PatchBank, bank_tokens, measure
 from fewpix.encoders.backends import Output
@@ -19,7 +21,8 @@ from fewpix.encoders.passes import SubjectPass, open_passes
 from fewpix.encoders.subject import DEPTHS, Background
 from fewpix.encoders.survey import k_means, survey_patches
 from fewpix.encoders.table import SUBJECT_ENCODER
-from fewpix.images.photo import Photo
+from fewpix.errors import UnreadableError
+from fewpix.images.photo import Photo, digest, picture_key
 from fewpix.progress import track
 
 _SMALL, _LARGE = 224, 336  # pixels; more did no better
@@ -56,18 +59,25 @@ class PlainClass:
         return Extractor((locator, next(each for each in extractor.passes if each.encoder is extractor.main)))
 
     def cross_fitted(self, extractor: Extractor, examples: Examples, groups: Array) -> Examples:
-        """The examples in the bank, each scored as a new photo would be: by a bank without its group."""
-        rows = np.array([row for row, photo in enumerate(examples.labelled.photos) if photo in self.patches], int)
-        numbers = np.unique(groups[rows], return_inverse=True)[1]
-        if not numbers.any() and self.earlier is None:  # one burst can only be cut up
-            numbers = np.arange(len(rows))
-        folds = numbers % _FOLDS
-        grids = [self.patches[examples.labelled.photos[row]] for row in rows.tolist()]
+        """The examples in the bank, and their groups, each scored as a new photo would be: by a bank without those."""
+        photos = examples.labelled.photos
+        rows = np.array(list({photo: row for row, photo in enumerate(photos) if photo in self.patches}.values()), int)
+        if len(np.unique(groups[rows])) == 1 and self.earlier is None:  # one burst can only be cut up
+            groups = np.arange(len(groups))
+        banked = np.unique(groups[rows])
         features, column = examples.features.copy(), extractor.layout.sections[0].scores
-        for fold in track(np.unique(folds).tolist(), "False alarms", len(np.unique(folds))):
-            bank = _bank([each for each, other in zip(grids, folds, strict=True) if other != fold], self.earlier)
-            for position in np.flatnonzero(folds == fold).tolist():
-                features[rows[position], column] = measure(grids[position], bank).score
+        for fold in track(range(min(_FOLDS, len(banked))), "False alarms", min(_FOLDS, len(banked))):
+            held = np.isin(groups, banked[fold::_FOLDS])
+            bank = _bank([self.patches[photos[row]] for row in rows[~held[rows]].tolist()], self.earlier)
+            for row in rows[held[rows]].tolist():
+                features[row, column] = measure(self.patches[photos[row]], bank).score
+            # An earlier bank may hold any of the others, so those keep their scores.
+            others = np.setdiff1d(np.flatnonzero(held), rows).tolist() if self.earlier is None else []
+            for row, output in zip(
+                others, self.encoder.with_patches([photos[row] for row in others], DEPTHS), strict=True
+            ):
+                if isinstance(output, Output):
+                    features[row, column] = measure(output.patches, bank).score
         return replace(examples, features=features)
 
 
@@ -105,17 +115,28 @@ def find_plain_class(labelled: Labelled, extractor: Extractor | None) -> PlainCl
     return PlainClass(labelled.classes[label], encoder, patches, bank, found.background)
 
 
-def widen_plain_class(labelled: Labelled, extractor: Extractor, name: str | None) -> PlainClass | None:
-    """With more examples of a classifier's plain class, which may show it in a new light or variant."""
-    locator, own = extractor.passes[0], [photo for photo, its in labelled.pairs() if its == name]
-    if (
-        name is None
-        or not isinstance(locator, SubjectPass)
-        or not (patches := _patches(locator.encoder, own, _BANK_PHOTOS))
-    ):
+def widen_plain_class(
+    labelled: Labelled, extractor: Extractor, name: str | None, recalled: list[Recalled]
+) -> PlainClass | None:
+    """With more examples of a classifier's plain class, which may show it in a new light or variant.
+
+    Those that it has already stay out. The earlier bank holds them, so that they would score as no new photo does.
+    """
+    locator = extractor.passes[0]
+    if name is None or not isinstance(locator, SubjectPass):
+        return None
+    known = {each.key for each in recalled if labelled.classes[each.label] == name}
+    new = [photo for photo, its in labelled.pairs() if its == name and _key(photo) not in known]
+    if not (patches := _patches(locator.encoder, new, _BANK_PHOTOS)):
         return None
     bank = _bank(list(patches.values()), locator.bank)
     return PlainClass(name, locator.encoder, patches, bank, locator.background, earlier=locator.bank)
+
+
+def _key(photo: Photo) -> bytes | None:
+    with contextlib.suppress(UnreadableError):
+        return picture_key(photo, digest(photo.read()))
+    return None
 
 
 def _patches(encoder: Encoder, photos: list[Photo], count: int) -> dict[Photo, Grids]:

@@ -1,11 +1,13 @@
 """Giving an extractor the class names, so that it compares each patch with them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from fewpix.arrays import Array
+from fewpix.arrays import Array, unit
 from fewpix.classifier.naming import Wording, text_features
+from fewpix.classifier.recall import Recalled
 from fewpix.datasets.classes import is_catch_all, is_placeholder
 from fewpix.datasets.tagged import MAX_TAGS
 from fewpix.encoders import patch_names
@@ -46,6 +48,17 @@ def with_queries(extractor: Extractor, classes: Sequence[str], wording: Wording)
     tagger = TagPass(main, queries=Queries(tuple(classes), directions.astype(np.float32)))
     position = next(number for number, each in enumerate(extractor.passes) if each.encoder is main)
     return Extractor((*extractor.passes[:position], tagger, *extractor.passes[position + 1 :]))
+
+
+def with_more_names(old: Recalled, extractor: Extractor) -> Recalled:
+    """An example from before some names were added. Only its whole frame can still be compared with them."""
+    if (tagger := extractor.tagger) is None:
+        return old
+    before, section = old.required(), extractor.layout.main
+    start, stop = section.scores.start, section.scores.stop - (extractor.layout.width - len(before))
+    frame, known = unit(before[section.final]) @ tagger.queries.directions.T, (stop - start) // 2
+    parts = [before[: start + known], frame[known:], frame, before[stop:]]  # the patches' scores, then the frame's
+    return replace(old, features=np.concatenate(parts, dtype=np.float16))
 
 
 def queried_classes(extractor: Extractor) -> tuple[str, ...]:

@@ -118,7 +118,7 @@ def _on_false_alarms(task: Task) -> str:
         task.counts[counted].sum(),
     )
     needed = math.ceil(1 / allowed - 1 - 1e-9)
-    aim = f"About {100 * allowed:.2g}% of photos like the examples should be marked unknown."
+    aim = f"Up to about {100 * allowed:.2g}% of photos like the examples should be marked unknown."
     if count >= needed:
         return aim
     alike = f", as some of the {given} are near copies or of one sitting" if count < given else ""

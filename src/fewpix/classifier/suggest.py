@@ -10,8 +10,8 @@ from fewpix.encoders.extractor import open_extractor
 from fewpix.encoders.layout import Layout
 from fewpix.encoders.table import DEFAULT_ENCODER
 from fewpix.errors import FewpixError
-from fewpix.heads.kernels import even_mixture, kernel_on
 from fewpix.heads.head import SAME_PICTURE
+from fewpix.heads.kernels import even_mixture, kernel_on
 from fewpix.heads.model import Model, Prediction
 from fewpix.images.find import Finder, Sources
 from fewpix.images.photo import rendered

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewpix.arrays import Array, unit
+from fewpix.arrays import Array
 from fewpix.checks.strangers import only_blanks
 from fewpix.classifier.blanks import blank_features
 from fewpix.classifier.choosing import Chooser
@@ -13,7 +13,7 @@ from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import Examples, stream_examples
 from fewpix.classifier.memory import Memory
 from fewpix.classifier.naming import Wording
-from fewpix.classifier.queries import usable_names, with_queries
+from fewpix.classifier.queries import usable_names, with_more_names, with_queries
 from fewpix.classifier.recall import Recalled, recall_examples
 from fewpix.classifier.report import Report
 from fewpix.classifier.tasks import FitOptions
@@ -91,17 +91,9 @@ def learn_tags(
 
 
 def _widened(old: Recalled, extractor: Extractor, count: int) -> Recalled:
-    """An example from before some tags were added. Only its whole frame can still be compared with their names."""
-    assert old.features is not None
-    before, label = len(old.label), np.append(old.label, np.full(count - len(old.label), UNSTATED, np.int8))
-    tagger, section = extractor.tagger, extractor.layout.main
-    if tagger is None:
-        return replace(old, label=label)
-    start, stop = section.scores.start, section.scores.stop - (extractor.layout.width - len(old.features))
-    frame = unit(old.features[section.final]) @ tagger.queries.directions.T
-    patches = np.append(old.features[start:stop][:before], frame[min(before, stop - start) :])
-    features = np.concatenate([old.features[:start], patches, frame, old.features[stop:]], dtype=np.float16)
-    return replace(old, features=features, label=label)
+    """An example from before some tags were added."""
+    label = np.append(old.label, np.full(count - len(old.label), UNSTATED, np.int8))
+    return replace(with_more_names(old, extractor), label=label)
 
 
 def _encode(extractor: Extractor, tagged: Tagged, recalled: list[Recalled]) -> tuple[list[Encoded], dict[bytes, Array]]:

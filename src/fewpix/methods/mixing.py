@@ -15,7 +15,7 @@ from fewpix.methods.task import Task
 _EVIDENCE_ROWS = 640
 _LEAST_ROWS = 4
 _RANDOM_AGREEMENT = 0.25
-_FINAL_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
+_FINAL_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9, 0.99)  # at 1, the kernel would drop features that growing needs
 _SUBJECT_SHARES = (0.3, 0.5, 0.7, 0.85)
 _CLOSE_UP_SHARES = (0.0, 0.3, 0.6, 0.9)
 _SAMENESS_STRENGTH = 20.0

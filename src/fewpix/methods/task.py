@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Settings = dict[str, float]
 PAPER_SCALE = 100.0  # the papers' factor on cosines, which is CLIP's own
 _RANDOM_VARIETY = 0.95
-_USUAL_FALSE_ALARMS = 0.05
+USUAL_FALSE_ALARMS = 0.05
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Task:
 
     @property
     def allowed_false_alarms(self) -> float:
-        return self.false_alarms or _USUAL_FALSE_ALARMS
+        return self.false_alarms or USUAL_FALSE_ALARMS
 
     @property
     def folder(self) -> Array | None:
