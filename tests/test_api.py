@@ -1,12 +1,17 @@
 import asyncio
 import http.client
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
 
+import fewpix
+from fewpix.classifier.rows import Detail
 from fewpix.deploy.http import bodies
+from fewpix.deploy.http.batcher import Batcher
+from fewpix.images.photo import Photo
 from tests.serving import serving
 from tests.tiny import encoded, fill, picture
 
@@ -142,3 +147,12 @@ def test_another_address_needs_a_token(cli, saved, home):
         assert api.get("/page/folders").json()["folders"] == []
         example = next(iter(api.get("/page/state").json()["labels"]["labels"]))
         assert api.get("/page/picture", params={"id": example}).status_code == 404
+
+
+def test_a_request_that_is_refused_fails_no_other_of_its_batch(tiny, examples, monkeypatch):
+    tags = fewpix.fit(examples, encoder=tiny, tags=True)
+    monkeypatch.setattr("fewpix.deploy.http.batcher._THREADS", 0)
+    batcher, photos = Batcher(lambda: tags), [Photo(str(examples / "red/0.png"))]
+    good, bad = (batcher.submit(photos, Detail(top)) for top in (1, 2))
+    threading.Thread(target=batcher._serve, daemon=True).start()
+    assert (good.result()[0].label, "no runners-up" in str(bad.exception())) == ("red", True)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import pyarrow.fs
 import pyarrow.parquet
 import pytest
 
 import fewpix
-from fewpix.deploy.cluster import predict_on_ray, shards
+from fewpix.deploy.cluster import predict_on_ray, remote, shards
 from fewpix.deploy.cluster.session import ray_session
 from fewpix.images.find import Finder
 from fewpix.images.photo import Photo
@@ -84,3 +85,10 @@ def test_deaths_and_reruns_neither_lose_nor_repeat_a_row(colours, folder, tmp_pa
 
         fatal, good = predict_on_ray(colours, [Watched("fatal.png", log=str(log), deaths=99), photos[0]])
         assert (fatal.error, good) == ("reading it crashed the worker", expected[0])
+
+
+def test_rows_hold_no_credentials(tmp_path, monkeypatch):
+    fill(tmp_path, 1, colours=["red"])
+    monkeypatch.setattr(remote, "_open", lambda _: (pyarrow.fs.LocalFileSystem(), str(tmp_path)))
+    found = remote.find(["s3://key:secret@bucket/survey?region=x"], Finder([]))
+    assert [photo.path for photo in found] == ["s3://bucket/survey/red/0.png"]

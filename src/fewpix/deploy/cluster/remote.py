@@ -28,7 +28,9 @@ def _open(address: str) -> tuple[Any, str]:
     try:
         system, path = pyarrow.fs.FileSystem.from_uri(address)
     except (OSError, ValueError) as error:
-        raise FewpixError(f"Cannot open {address}: {error}. Check the address and your credentials.") from None
+        shown = _without_secrets(address)
+        reason = str(error).replace(address, shown)
+        raise FewpixError(f"Cannot open {shown}: {reason}. Check the address and your credentials.") from None
     return system, path
 
 
@@ -60,7 +62,7 @@ def find(sources: Iterable[str], local: Finder) -> Iterator[Photo]:
         system, root = _open(address)
         top = system.get_file_info(root)
         if top.type == pyarrow.fs.FileType.NotFound:
-            raise FewpixError(f"{address} does not exist. Give a photo or a folder of photos.")
+            raise FewpixError(f"{_without_secrets(address)} does not exist. Give a photo or a folder of photos.")
         listed = [top] if top.is_file else system.get_file_info(pyarrow.fs.FileSelector(root, recursive=True))
         for entry in sorted((entry for entry in listed if entry.is_file), key=lambda entry: entry.path.split("/")):
             below = entry.path.removeprefix(root.rstrip("/"))
@@ -69,7 +71,7 @@ def find(sources: Iterable[str], local: Finder) -> Iterator[Photo]:
             if suffix(entry.path) not in PHOTO_SUFFIXES:
                 local.left_out["other file"] += 1
                 continue
-            path = address.partition("?")[0].rstrip("/") + below
+            path = _without_secrets(address).rstrip("/") + below
             yield RemotePhoto(path, root=address, key=entry.path, stamp=(entry.size, entry.mtime_ns))
 
 

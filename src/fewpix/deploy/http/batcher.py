@@ -4,7 +4,6 @@ import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import replace
 
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.rows import Detail, Row
@@ -38,22 +37,20 @@ class Batcher:
                     jobs.append(self._jobs.get_nowait())
             except queue.Empty:
                 pass
-            self._answer([job for job in jobs if job[2].set_running_or_notify_cancel()])
+            by_detail: dict[Detail, list[_Job]] = {}
+            for job in jobs:
+                if job[2].set_running_or_notify_cancel():
+                    by_detail.setdefault(job[1], []).append(job)
+            for detail, alike in by_detail.items():  # a detail that the classifier refuses fails no other request
+                self._answer(alike, detail)
 
-    def _answer(self, jobs: list[_Job]) -> None:
+    def _answer(self, jobs: list[_Job], detail: Detail) -> None:
         try:
             photos = [photo for some, _, _ in jobs for photo in some]
-            top = max((detail.top for _, detail, _ in jobs), default=1)
-            probabilities = any(detail.probabilities for _, detail, _ in jobs)
-            rows = iter(list(self._classifier().predict(photos, top=top, probabilities=probabilities)))
+            rows = iter(list(self._classifier().predict(photos, **vars(detail))))
         except Exception as error:  # each waiting request reports it
             for _, _, answer in jobs:
                 answer.set_exception(error)
             return
-        for some, detail, answer in jobs:
-            answer.set_result([_reduced(next(rows), detail) for _ in some])
-
-
-def _reduced(row: Row, detail: Detail) -> Row:
-    probabilities = row.probabilities if detail.probabilities else None
-    return replace(row, runners_up=row.runners_up[: detail.top - 1], probabilities=probabilities)
+        for some, _, answer in jobs:
+            answer.set_result([next(rows) for _ in some])
