@@ -82,3 +82,10 @@ def test_the_ablations(cli, tiny, data, tmp_path):
 
 def test_a_missing_set_stops_it_at_once(cli, data):
     assert "caltech-101 is missing. Its list belongs at" in cli("bench", data, "--sets", "all", code=1).err
+
+
+def test_names_that_repeat_or_are_numbers_are_taken_as_they_are(cli, tiny, data, tmp_path):
+    index = data / "eurosat/split_zhou_EuroSAT.json"
+    index.write_text(index.read_text().replace('"red"', '"707-320"').replace('"green"', '"blue"'))
+    cli("bench", data, "-o", tmp_path, "--encoders", tiny, "--methods", "zero-shot,auto", "--shots", 4, "--seeds", 1)
+    assert results(tmp_path)[1]["accuracy"] == 1

@@ -158,6 +158,16 @@ def test_lamp():
     assert_allclose(found, X @ T.T + 0.75 * GLOBAL + 0.25 * np.mean(layers, 0), atol=1e-4)
 
 
+def test_clip_adapter_gives_its_adapter_more_say_where_the_names_mislead():
+    world = World(spread=1, naming=1)
+    task = world.task(8, validation=world.rows(30), settings={"epochs": 30})
+    ratios = (
+        METHODS["clip-adapter"].fit(replace(task, text=np.roll(task.text, shift, 0))).settings["ratio"]
+        for shift in (0, 1)
+    )
+    assert next(ratios) == 0.2 < next(ratios)
+
+
 def test_clip_adapter():
     head, u = METHODS["clip-adapter"].fit(PLAIN).head, QUERIES[:, LAYOUT.final].astype(float)
     adapter = head.prior.adapter

@@ -173,7 +173,11 @@ def bongard(
     from fewpix.research.layouts.bongard import read_problems, split_files
 
     fixed = o.parse_settings(settings)
+    if synthetic and (hide_concept or both):
+        raise FewpixError("Synthetic pictures are drawn from the concept, and so cannot go with hiding it.")
     if positives and negatives:
+        if both or ablation or as_json:
+            raise FewpixError("--both, --ablation and --json need annotation files. Your own problem gives rows.")
         labelling, concept = Labelling(o.expand_wildcards(paths)), None if hide_concept else concept
         extras = {"method": method, "encoder": encoder, "settings": fixed, "descriptions": descriptions}
         labelling.run(job.fit_problem(positives, negatives, concept, synthetic, **extras))

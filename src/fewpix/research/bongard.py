@@ -156,8 +156,6 @@ class Benchmark:
 
     def score(self, split: str, method: Method, hide_concept: bool, settings: Mapping[str, float]) -> Score:
         """Each query is judged on its own. A tie, as for zero-shot without a concept, goes to the negative side."""
-        if hide_concept and self._synthetic is not None:
-            raise FewpixError("Synthetic pictures are drawn from the concept. Leave out --synthetic or --hide-concept.")
         self.encode([method])
         features = self._features[method.from_patches].astype(np.float32)
         blank = np.zeros((2, self._extractor.layout.final_width), np.float32)

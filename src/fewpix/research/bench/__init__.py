@@ -6,6 +6,7 @@ import random
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from fewpix import __version__
 from fewpix.arrays import in_chunks
-from fewpix.classifier.naming import TEMPLATES, Wording
+from fewpix.classifier.naming import TEMPLATES, Wording, text_features
 from fewpix.classifier.tasks import FitOptions, build_task
 from fewpix.datasets.descriptions import read_descriptions
 from fewpix.datasets.labelled import Labelled
@@ -55,6 +56,7 @@ class Bench:
     def __init__(self, sets: Mapping[str, DataSet], protocol: Protocol, output: Path) -> None:
         self._sets, self._protocol, self._output = sets, protocol, output
         self._loaded: tuple[object, Rows, Rows | None] | None = None
+        self._read_descriptions = lru_cache(maxsize=1)(read_descriptions)
 
     def run(self, runs: Sequence[Run]) -> list[dict[str, Any]]:
         """One result for each run. Those finished earlier under the same conditions are read back."""
@@ -89,7 +91,7 @@ class Bench:
         if root is None or not find_method(run.method).takes_descriptions:
             return None
         own = root / run.data_set
-        return read_descriptions(own if own.is_dir() or len(self._sets) > 1 else root).of(examples)
+        return self._read_descriptions(own if own.is_dir() or len(self._sets) > 1 else root).of(examples)
 
     def _held_out(self, extractor: Extractor, data: DataSet) -> tuple[Rows, Rows | None]:
         if self._loaded is None or self._loaded[0] != (data.name, extractor.specs):
@@ -111,7 +113,9 @@ class Bench:
         wording = Wording(data.templates or TEMPLATES)
         options = FitOptions(method, settings=run.settings, wording=wording, seed=run.seed)
         features = extractor.images(examples.photos)
-        task = build_task(extractor, examples, features, options, descriptions=texts, validation=validation)
+        # The protocol takes names as they are, though ImageNet has two alike and aircraft have only numbers.
+        text = text_features(extractor.main, examples.classes, wording)
+        task = build_task(extractor, examples, features, options, text=text, descriptions=texts, validation=validation)
         started = time.perf_counter()
         fitted = method.fit(task)
         seconds = time.perf_counter() - started
