@@ -169,7 +169,10 @@ def test_clip_adapter_gives_its_adapter_more_say_where_the_names_mislead():
 
 
 def test_clip_adapter():
-    head, u = METHODS["clip-adapter"].fit(PLAIN).head, QUERIES[:, LAYOUT.final].astype(float)
+    head, u = (
+        METHODS["clip-adapter"].fit(replace(PLAIN, settings={"ratio": 0.2})).head,
+        QUERIES[:, LAYOUT.final].astype(float),
+    )
     adapter = head.prior.adapter
     assert adapter.down.shape == (8, 32)
     adapted = np.maximum(np.maximum(u @ adapter.down.T, 0) @ adapter.up.T, 0)

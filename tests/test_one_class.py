@@ -162,6 +162,6 @@ def test_a_sentence_and_a_numbered_defect_are_no_trouble(line):
 
 
 def test_a_large_share_of_false_alarms_is_reached_where_classes_are_far_apart():
-    world = World(spread=0.7)
+    world = World(spread=0.7, naming=0)
     model = fit_model(world.task(100, false_alarms=0.3), METHODS["auto"]).model
     assert np.mean(model.predict(world.rows(300).values).familiarity < 0) == pytest.approx(0.3, abs=0.1)
