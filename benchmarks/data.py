@@ -20,11 +20,13 @@ from fewpix.research.bench import held_out_sample
 
 SHOTS = (1, 4, 16)
 FIELD_SETS = ("commutators", "plankton", "tiles", "traps")
+UNTUNED_SETS = ("fashion",)  # no setting may be chosen on these
 
 
 def by_kind(sets):
     kinds = {"Field": [data for data in sets if data.name in FIELD_SETS]}
-    kinds["Tidy"] = [data for data in sets if data.name not in FIELD_SETS]
+    kinds["Tidy"] = [data for data in sets if data.name not in FIELD_SETS + UNTUNED_SETS]
+    kinds["Untuned"] = [data for data in sets if data.name in UNTUNED_SETS]
     return {kind: some for kind, some in kinds.items() if some}
 
 

@@ -1,6 +1,7 @@
 """`python -m benchmarks.build`, on miniatures of the authors' downloads."""
 
 import csv
+import gzip
 import io
 import json
 import shutil
@@ -12,6 +13,7 @@ import pytest
 from PIL import Image
 
 from benchmarks.build.__main__ import main
+from benchmarks.build.fashion import CLASSES as FASHION
 from benchmarks.build.plain import PLANKTON
 from benchmarks.build.things import TAGS
 from benchmarks.build.traps import visits
@@ -124,6 +126,15 @@ def things_source(folder):
     (folder / "annotations/instances_val2017.json").write_text(json.dumps(coco))
 
 
+def fashion_source(folder):
+    folder.mkdir()
+    for part, each in (("train", 40), ("t10k", 2)):
+        labels = bytes(range(10)) * each
+        pixels = b"".join(bytes([20 * label]) * 28 * 28 for label in labels)
+        (folder / f"{part}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(bytes(8) + labels))
+        (folder / f"{part}-images-idx3-ubyte.gz").write_bytes(gzip.compress(bytes(16) + pixels))
+
+
 @pytest.fixture(scope="module")
 def sources(tmp_path_factory):
     root = tmp_path_factory.mktemp("sources")
@@ -133,6 +144,7 @@ def sources(tmp_path_factory):
     defect_sources(root)
     traps_source(root / "traps/MLWIC_examples-master")
     things_source(root / "things")
+    fashion_source(root / "fashion")
     return root
 
 
@@ -167,6 +179,7 @@ def contents(folder):
         ("eurosat", ["a", "b"], 64, 32, 10),
         ("oxford_flowers", ["a", "b"], 16, 8, 10),
         ("steel", ["pitted_surface", "rolled-in_scale"], 32, 0, 8),
+        ("fashion", FASHION, 32, 0, 20),
         ("trash", ["glass", "paper"], 32, 0, 71),
         ("commutators", ["cracked", "good"], 16, 0, 12),
         ("plankton", PLANKTON.split(), 16, 0, 24),
@@ -179,6 +192,12 @@ def test_classes_and_counts(sets, name, classes, shots, validation, tests):
     assert Counter(label for _, label in built.train.pairs()) == dict.fromkeys(classes, shots)
     assert (len(built.validation.photos), len(built.test.photos)) == (validation, tests)
     assert all(Path(photo.path).is_file() for split in (built.train, built.test) for photo in split.photos)
+
+
+def test_fashions_pictures_keep_their_labels(sets):
+    assert {
+        Image.open(photo.path).getpixel((3, 3)) for photo, name in sets["fashion"].test.pairs() if name == "bag"
+    } == {160}
 
 
 def test_scaling(sets):
@@ -246,7 +265,7 @@ def test_missing_sources_are_named_and_passed_over(sources, tmp_path, capsys):
     assert build(tmp_path / "sources", tmp_path / "data") == 1
     said = capsys.readouterr().out
     assert f"https://www.vicos.si/resources/kolektorsdd/ and unpack into {tmp_path / 'sources/commutators'}" in said
-    assert said.count("not built") == 11 and "build actions first" in said
+    assert said.count("not built") == 12 and "build actions first" in said
     shutil.copytree(sources / "commutators", tmp_path / "sources/commutators")
     assert build(tmp_path / "sources", tmp_path / "data") == 0
     assert [path.name for path in (tmp_path / "data").iterdir()] == ["commutators"]

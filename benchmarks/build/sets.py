@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks.build import bongard, coop, defects, plain, things, traps
+from benchmarks.build import bongard, coop, defects, fashion, plain, things, traps
 
 COOP = "https://github.com/KaiyangZhou/CoOp/blob/main/DATASETS.md"
 COCO = "http://images.cocodataset.org"
@@ -17,6 +17,7 @@ DOWNLOADS = {
     plain.plankton: "train.zip from https://www.kaggle.com/c/datasciencebowl/data (after signing in)",
     defects.tiles: "the repository https://github.com/abin24/Magnetic-tile-defect-datasets. (its name ends in a dot)",
     traps.traps: "the repository https://github.com/mikeyEcology/MLWIC_examples",
+    fashion.fashion: "the four .gz files in data/fashion of https://github.com/zalandoresearch/fashion-mnist",
     things.things: f"{COCO}/zips/val2017.zip and {COCO}/annotations/annotations_trainval2017.zip",
 }
 
