@@ -60,6 +60,12 @@ def test_bad_files_are_rows_and_a_count(cli, saved, tmp_path):
     assert re.search(r"Labelled 1 photo in .* Unreadable: 1\. Left out: 1 video\.", outcome.err)
 
 
+def test_the_summary_counts_an_unknown_photo_in_no_class(cli, saved, tmp_path):
+    picture("red").save(tmp_path / "known.png")
+    picture((255, 255, 255)).save(tmp_path / "stranger.png")
+    assert " s: red 1. Unknown: 1." in cli("predict", saved, tmp_path).err
+
+
 def test_mistakes_in_a_command_get_one_line(cli, saved, photos, tmp_path):
     for arguments, message in [
         (("predict", saved, tmp_path / "nowhere"), "does not exist"),

@@ -162,7 +162,7 @@ class Labelling:
         started, labelled, unknown, failed = time.monotonic(), 0, 0, 0
         for row in rows:
             if row.label is not None:
-                labels.update([row.label] if row.tags is None else list(row.tags))
+                labels.update([] if row.unknown else [row.label] if row.tags is None else list(row.tags))
                 labelled += 1
                 unknown += bool(row.unknown)
             elif (failed := failed + 1) <= _LISTED:
