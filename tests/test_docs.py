@@ -20,6 +20,11 @@ def blocks(page):
     return re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
     shutil.copytree(SAMPLE, tmp_path / "sample")
@@ -35,7 +40,9 @@ def test_the_manual_uses_only_real_options_and_links(cli):
         text = page.read_text().replace("\\\n", " ")
         for command, rest in re.findall(r"^fewpix ([a-z]+) (.*)", "".join(text.split("```")[1::2]), re.MULTILINE):
             assert set(re.findall(r"--[a-z-]+", rest)) <= set(re.findall(r"--[a-z-]+", cli(command, "--help").out))
-        assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http|#)([^)#]+)", text))
+        for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            assert (target := page.parent / link if link else page).exists()
+            assert not anchor or anchor in anchors(target), (page.name, link, anchor)
 
 
 def test_every_method_and_setting_is_documented():

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from fewpix.datasets.table import Sheet
     from fewpix.errors import FewpixError
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "Audit",
     "Classifier",
