@@ -348,8 +348,9 @@ def test_a_class_called_label_is_no_heading(tmp_path):
     (path := tmp_path / "classes.csv").write_text("cap\nlabel\ndent")
     with pytest.raises(FewpixError, match="a heading or a class"):
         read_classes(path)
-    path.write_text("species\ncap\nlabel\ndent")
-    assert list(read_classes(path)) == ["cap", "label", "dent"]
+    for start in ("species", "My parts\n\nClass"):
+        path.write_text(f"{start}\ncap\nlabel\ndent")
+        assert list(read_classes(path)) == ["cap", "label", "dent"]
 
 
 def test_a_lone_folders_name_is_unescaped_too(folder):

@@ -74,7 +74,8 @@ def _from_lines(text: str) -> Pairs:
 def _from_sheet(text: str, path: StrPath) -> Pairs:
     if found := under_header(text, _NAME_HEADINGS, _SENTENCE_HEADINGS) or under_header(text, _NAME_HEADINGS):
         headings, rows = found
-        if len(headings) == 1 and len(rows) + 1 < len(next(readings(text))):
+        is_below_a_title = len(rows) + 1 < len(next(readings(text)))
+        if is_below_a_title and len(headings) == 1 and not headings[0].startswith("class"):
             raise FewpixError(f"Is '{headings[0]}' in {path} a heading or a class? Start the file with the line: class")
         name, sentence = column(headings, _NAME_HEADINGS), column(headings, _SENTENCE_HEADINGS)
         records = [dict(zip(headings, map(str.strip, row), strict=False)) for _, row in rows]

@@ -56,11 +56,6 @@ def measure(grids: Sequence[Array], bank: PatchBank) -> Anomaly:
 
 @lru_cache(maxsize=4)
 def _compiled(bank: PatchBank, patches: int, channels: int) -> Any:
-    from fewpix.encoders.backends.openvino import compile_graph
-    from fewpix.graph import Graph
+    from fewpix.encoders.backends.openvino import compile_formula
 
-    graph = Graph()
-    layers = [
-        graph.input(f"layer{number}", np.float32, (1, patches, channels)) for number in range(len(_LAYER_WEIGHTS))
-    ]
-    return compile_graph(graph.finish(find_anomaly(layers, bank)._asdict()))
+    return compile_formula(lambda *layers: find_anomaly(layers, bank), [(1, patches, channels)] * len(_LAYER_WEIGHTS))

@@ -57,9 +57,8 @@ def match(grid: Array, final: Array, weights: Weights, queries: Queries) -> Matc
 
 @lru_cache(maxsize=2)
 def _compiled(weights: Weights, queries: Queries, patches: int, width: int) -> Any:
-    from fewpix.encoders.backends.openvino import compile_graph
-    from fewpix.graph import Graph
+    from fewpix.encoders.backends.openvino import compile_formula
 
-    graph = Graph()
-    inputs = graph.input("tokens", np.float32, (1, patches, width)), graph.input("final", np.float32, (1, width))
-    return compile_graph(graph.finish(find_matches(*inputs, weights, queries)._asdict()))
+    return compile_formula(
+        lambda tokens, final: find_matches(tokens, final, weights, queries), [(1, patches, width), (1, width)]
+    )

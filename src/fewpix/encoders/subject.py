@@ -108,10 +108,7 @@ def locate(grids: Sequence[Array], background: Background) -> Subject:
 
 @lru_cache(maxsize=4)
 def _compiled(background: Background, grid: tuple[int, int], channels: int, layers: int) -> Any:
-    """NumPy would do, but its BLAS threads spin against the encoder's after every call."""
-    from fewpix.encoders.backends.openvino import compile_graph
-    from fewpix.graph import Graph
+    from fewpix.encoders.backends.openvino import compile_formula
 
-    graph = Graph()
-    inputs = [graph.input(f"layer{number}", np.float32, (1, grid[0] * grid[1], channels)) for number in range(layers)]
-    return compile_graph(graph.finish(find_subject(patch_tokens(inputs), grid, background)._asdict()))
+    shapes = [(1, grid[0] * grid[1], channels)] * layers
+    return compile_formula(lambda *inputs: find_subject(patch_tokens(inputs), grid, background), shapes)

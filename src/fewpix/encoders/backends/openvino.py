@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise, starmap
@@ -53,10 +53,17 @@ class CompiledModel:
             self._requests.put(request)
 
 
-def compile_graph(graph: Any) -> CompiledModel:
-    """A small ONNX model, in single precision."""
-    core = openvino.Core()
-    return CompiledModel(core, core.read_model(graph.SerializeToString()), "f32")
+def compile_formula(formula: Callable[..., Any], shapes: Sequence[tuple[int, ...]]) -> CompiledModel:
+    """In single precision. It takes arrays of these shapes, and gives a named tuple.
+
+    NumPy would do, but its BLAS threads spin against the encoder's after every call.
+    """
+    from fewpix.graph import Graph
+
+    graph, core = Graph(), openvino.Core()
+    inputs = [graph.input(f"input{number}", np.float32, shape) for number, shape in enumerate(shapes)]
+    model = graph.finish(formula(*inputs)._asdict())
+    return CompiledModel(core, core.read_model(model.SerializeToString()), "f32")
 
 
 def best_precision() -> str:
