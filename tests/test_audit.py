@@ -252,3 +252,15 @@ def test_the_kinds_of_defect_that_the_checker_named_are_kept():
     rows = [fewpix.Row(f"{n}.jpg", "good", 1.0, unknown=n > 0, familiarity=0.5 - n) for n in range(3)]
     found = fewpix.audit(rows, dict(zip(rows, ["good", "crack", "scratch"], strict=True)))
     assert (found.accuracy.estimate, list(found.truths.values())) == (1, ["good", "crack", "scratch"])
+
+
+def test_a_stranger_that_is_marked_unknown_is_no_mistake():
+    rows = [fewpix.Row(f"{n}.jpg", label, 0.9, unknown=n > 1) for n, label in enumerate(["elk", "fox", "fox", "fox"])]
+    found = fewpix.audit(rows, dict(zip(rows, ["elk", "bear", "bear", "elk"], strict=True)))
+    assert (found.accuracy.estimate, found.counts["bear"].estimate, set(found.to_reach(1))) == (0.5, 2, set(rows[1::2]))
+
+
+def test_another_word_for_the_only_class_is_asked_about():
+    rows = [fewpix.Row(f"{n}.jpg", "OK", 1.0, unknown=n > 0, familiarity=0.5 - n) for n in range(2)]
+    with pytest.raises(fewpix.FewpixError, match="Write 'OK'"):
+        fewpix.audit(rows, dict(zip(rows, ["good", "not good"], strict=True)))

@@ -54,7 +54,12 @@ def audit(rows: RowSource, checked: Checked) -> "Audit":
     }
     positions = np.array(list(truths.answers))
     weights = sampling.weights(sampling.strata(labels.labels, labels.doubt), positions)
-    sample = Sample(labels.labels, weights, positions, np.array([numbers[each] for each in truths.answers.values()]))
+    caught = [
+        bool(labels.rows[position].unknown) and not labels.are_tags and answer.isdisjoint(labels.names)
+        for position, answer in truths.answers.items()
+    ]
+    answers = np.array([numbers[each] for each in truths.answers.values()])
+    sample = Sample(labels.labels, weights, positions, answers, np.array(caught))
     return Audit(labels, truths.names, list(numbers), sample, truths.skipped, truths.kinds)
 
 

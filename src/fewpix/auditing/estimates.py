@@ -25,10 +25,11 @@ class Sample:
     weights: Array  # for every row, how many a checked row like it stands for
     checked: Array  # positions
     truths: Array  # of the checked rows
+    caught: Array  # which of them are marked unknown, and are indeed of no class that the rows have
 
     @cached_property
     def wrong(self) -> Array:
-        return np.asarray(self.labels[self.checked] != self.truths)
+        return np.asarray((self.labels[self.checked] != self.truths) & ~self.caught)
 
     @cached_property
     def _others(self) -> Array:

@@ -62,10 +62,13 @@ def _draw(rows: str, count: int, seed: int, output: str | None, earlier: "fewpix
     labels, truths = (earlier.labels, earlier.truths) if earlier else (Labels.of(rows), {})
     sample = draw_rows(labels, count, seed)
     _write(sample_sheet(sample, truths), output, labels, earlier)
+    wanted = "tags, with ; between them, or none," if labels.are_tags else "class"
+    if labels.rest:
+        wanted = f"class, {plain(' or '.join(labels.names.values()))},"
     log.info(
         "Look at the %s, and write each one's %s under 'truth'. Then run: %s",
         counted(sum(row not in truths for row in sample), "box" if sample[0].box else "photo"),
-        "tags, with ; between them, or none," if labels.are_tags else "class",
+        wanted,
         command_line("audit", rows, "--checked", output or "SHEET"),
     )
 
@@ -86,7 +89,10 @@ def _report(found: "fewpix.Audit", target: float | None, catch: str | None, outp
     if found.skipped:
         log.info("Sampled rows that were passed over: %s. Skipping the hard ones flatters the result.", found.skipped)
     if found.new_classes:
-        log.info("Counted as mistakes, and as classes of their own: %s.", plain(", ".join(found.new_classes[:10])))
+        listed = plain(", ".join(found.new_classes[:10]))
+        log.info("Counted as classes of their own, and as mistakes unless marked unknown: %s.", listed)
+    if labels.rest and found.kinds:
+        log.info("Counted as %s: %s.", plain(labels.rest), plain(", ".join(sorted(set(found.kinds.values()))[:10])))
     if review is None:
         return
     goal = f"reach {target:.4g}" if target is not None else f"find 95% of {plain(catch or '')}"

@@ -59,6 +59,9 @@ class Labelling:
 
     def __post_init__(self) -> None:
         """Refuse what would fail later, before any work is done."""
+        self._started = (
+            time.monotonic()
+        )  # so that `label`'s time includes its fit, which encodes most of a small folder
         local = [source for source in self.sources if not remote.is_address(source)]
         if missing := [source for source in local if not os.path.lexists(source)]:
             raise FewpixError(f"{missing[0]} does not exist. Give a photo or a folder of photos.")
@@ -128,11 +131,9 @@ class Labelling:
         total = len(self._detections.found) if self._detections else self._finder.count
         with shown(self.output is not None or not sys.stdout.isatty()):  # a bar would garble rows on the same screen
             self._write(self._summarised(track(rows, "Labelling", total)), classifier)
-        if not self._writes_detections:
-            saved = self.output if self.output and not remote.is_address(self.output) else "labels.csv"
-            log.info(
-                "For the real accuracy and counts, check a sample: %s", command_line("audit", saved, "-o", "audit.csv")
-            )
+        if self.output and not self._writes_detections and not remote.is_address(self.output):
+            audit = command_line("audit", self.output, "-o", "audit.csv")
+            log.info("For the real accuracy and counts, check a sample: %s", audit)
         if self._sorter and self._sorter.failures:
             show_unreadable(self._sorter.failures, title="Could not sort:")
             raise FewpixError("Every photo has its row, but those above are not in their folders. Run this again.")
@@ -159,7 +160,7 @@ class Labelling:
         """With nothing readable this raises before the output is in place, so that an earlier one survives."""
         labels: Counter[str] = Counter()
         failures: list[tuple[str, str]] = []
-        started, labelled, unknown, failed = time.monotonic(), 0, 0, 0
+        labelled, unknown, failed = 0, 0, 0
         for row in rows:
             if row.label is not None:
                 labels.update([] if row.unknown else [row.label] if row.tags is None else list(row.tags))
@@ -178,7 +179,7 @@ class Labelling:
             counts.append("…")
         log.info(
             "Labelled %s in %.1f s: %s. Unknown: %s. Unreadable: %s.%s",
-            *(counted(labelled, "row" if self.boxes else "photo"), time.monotonic() - started),
+            *(counted(labelled, "row" if self.boxes else "photo"), time.monotonic() - self._started),
             *(", ".join(counts) or "none", f"{unknown:,}", f"{failed:,}", self._left_out()),
         )
 

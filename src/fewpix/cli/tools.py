@@ -36,6 +36,7 @@ def suggest(
     loaded = fewpix.load(classifier) if classifier else None
     paths = fewpix.suggest(Labelling(photos).photos(), count, classifier=loaded, encoder=encoder, seed=seed)
     write_sheet(sheet(["path", "label"], ({"path": path} for path in paths)), output)
+    log.info("Write each photo's class under 'label', and give the sheet to fit or label as the examples.")
 
 
 def serve(
