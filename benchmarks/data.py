@@ -20,7 +20,7 @@ from fewpix.research.bench import held_out_sample
 
 SHOTS = (1, 4, 16)
 FIELD_SETS = ("commutators", "plankton", "tiles", "traps")
-UNTUNED_SETS = ("fashion",)  # no setting may be chosen on these
+UNTUNED_SETS = ("fashion",)  # no constant is fitted to these
 
 
 def by_kind(sets):

@@ -261,3 +261,18 @@ def test_a_draft_before_the_classifier_leaves_its_close_up_where_it_was(fitted, 
     use_cache(monkeypatch, tmp_path / "cold")
     drafted = Extractor((draft, *fitted.extractor.passes)).images(photos[:2])
     assert (drafted[:, draft.section.width :] == plain).all()
+
+
+def test_few_large_subjects_on_a_plain_ground_go_by_whole_frames(monkeypatch):
+    def cut_out(name, number):
+        frame = Image.new("RGB", (224, 224), "white")
+        frame.paste(Image.open(SAMPLE / f"examples/{name}/{name}{number}.jpg").resize((130, 130)), (15 * number, 40))
+        return frame
+
+    def finds_subject():
+        examples = {name: [cut_out(name, number) for number in range(1, 5)] for name in ("cat", "coffee", "grass")}
+        return fewpix.fit(examples).passes[0].background is not None
+
+    assert not finds_subject()
+    monkeypatch.setattr("fewpix.classifier.choosing._PLAIN_MARGIN", -1)
+    assert finds_subject()

@@ -3,10 +3,11 @@
 Each step costs time on every photo, so it is taken only where the photos allow it and the examples leave room for it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image
 
 from fewpix.arrays import Array
 from fewpix.classifier.examples import encode_examples, encode_unlabelled
@@ -28,6 +29,8 @@ _SIZES = (224, 336, 448)
 _SURVEYED = 48  # photos
 _ENOUGH_UNLABELLED = 16  # to learn the background from them alone
 _LARGE_SUBJECT = 0.25  # of the frame: such a subject has patches enough at the smallest size
+_CUT_OUT_SUBJECT = 0.09  # of the frame: on a plain ground, whole frames describe such a subject better
+_PLAIN_MARGIN = 3  # grey levels by which a typical pixel at the edge may differ from the usual one
 _CLOSE_UP_SIDE = 672  # pixels on a photo's long side, from which a crop shows much that the whole frame does not
 _MEASURED_PHOTOS = 9
 _JUDGED_EXAMPLES = 1000
@@ -52,7 +55,9 @@ class Chooser:
         """The small encoder goes first, so that a photo which exits early spares the large one."""
         small = open_encoder(SUBJECT_ENCODER, int8=self.int8)
         photos, groups, found = self.survey(small)
-        if found is None or not found.shares_background:
+        # From more examples, `auto` can tell for itself how little the subject's features should count.
+        few = self.text is not None and len(self.examples.photos) < _ENOUGH_SHOTS * len(self.examples.classes)
+        if found is None or not found.shares_background or (few and _is_cut_out(found, photos)):
             both = Extractor((Pass(small), self.main))
             return both if self._second_encoder_helps(both) else Extractor((self.main,))
 
@@ -156,12 +161,27 @@ def evenly_spaced(photos: Sequence[Photo], count: int) -> list[Photo]:
     return [photos[position * len(photos) // count] for position in range(count)]
 
 
+def _is_cut_out(found: Survey, photos: Sequence[Photo]) -> bool:
+    """A large subject on a plain ground, as in a catalogue, has little background to take away."""
+
+    def unevenness(image: Image.Image) -> float:
+        grey = np.asarray(image.convert("L").resize((64, 64)), np.float32)
+        edge = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
+        return float(np.median(np.abs(edge - np.median(edge))))
+
+    return found.subject_area > _CUT_OUT_SUBJECT and _typical(unevenness, photos) <= _PLAIN_MARGIN
+
+
 def typical_long_side(photos: Sequence[Photo]) -> float:
     """In pixels. A large photo is decoded only as far as it takes to tell that it is large."""
-    sides = []
+    return _typical(lambda image: max(image.size), photos)
+
+
+def _typical(measure: Callable[[Image.Image], float], photos: Sequence[Photo]) -> float:
+    values = []
     for photo in evenly_spaced(photos, _MEASURED_PHOTOS):
         try:
-            sides.append(max(decode(photo, _CLOSE_UP_SIDE).size))
+            values.append(measure(decode(photo, _CLOSE_UP_SIDE)))
         except UnreadableError:
             continue
-    return float(np.median(sides)) if sides else 0.0
+    return float(np.median(values)) if values else 0.0
