@@ -49,6 +49,11 @@ def test_misleading_names_get_no_trust():
     assert accuracy(misled, world.rows(20)) == 1
 
 
+def test_meaningless_names_seldom_get_trust_from_a_dozen_examples():
+    trusts = [auto.fit(World(2, spread=3, naming=0, seed=seed).task(6)).head.prior.trust[0] for seed in range(40)]
+    assert np.mean(np.array(trusts) > 0) < 0.3
+
+
 @pytest.mark.parametrize("telling", ["final", "inner"])
 def test_the_examples_decide_which_layers_count_when_names_say_nothing(telling):
     world = World(spread=1)

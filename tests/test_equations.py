@@ -245,6 +245,8 @@ def test_auto():
 
     guessed = names(task.features)[0]
     trust = np.clip(np.vdot(guessed, labels - 1 / 3) / np.vdot(guessed, guessed), 0, 1)
+    agreement = np.corrcoef(guessed.ravel(), labels.ravel())[0, 1]
+    trust *= 1 - (1 - agreement**2) / (agreement**2 * 9 * 2)
     targets = labels * (10 / 3 / labels.sum(0)) ** 0.5 - 1 / 3 - trust * sum(names(task.features))
     learned = similarities(QUERIES) @ np.linalg.solve(similarities(task.features) + 0.02 * np.eye(10), targets)
     assert (trust > 0, sum(shares.values())) == (True, pytest.approx(1))

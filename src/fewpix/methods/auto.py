@@ -10,7 +10,7 @@ from fewpix.heads.head import Head, Kernel, Prior
 from fewpix.heads.ridge import EXACT_ROWS, KernelRidge
 from fewpix.methods.independence import MIN_UNLABELLED
 from fewpix.methods.mixing import choose_mixture, usual_shares
-from fewpix.methods.names import name_prior
+from fewpix.methods.names import name_prior, vagueness
 from fewpix.methods.task import Fitted, Rows, SelfTraining, SupervisedFit, Task
 
 
@@ -117,6 +117,7 @@ class Learner:
             guessed, true = in_chunks(prior, task.features), one_hot(task.labels, task.classes) - 1 / task.classes
             overlap, size = max(float(np.vdot(guessed, true)), 0), float(np.vdot(guessed, guessed)) + 1e-9
             trust, agreement = min(overlap / size, 1), overlap / (size * float(np.vdot(true, true))) ** 0.5
+            trust *= _beyond_chance(task, agreement)
         trusts = np.where(task.counts > 0, trust, 1).astype(np.float32)  # an empty class has only its name
         return replace(prior, trust=trusts, slope=self.constants.slope), agreement
 
@@ -166,6 +167,18 @@ class Learner:
         if self.is_beaten_by(left_out):
             self.rows, self.labels, self.noise = rows, labels, noise
             self.ridge, self.kernel, self.left_out = ridge, kernel, left_out
+
+
+def _beyond_chance(task: Task, agreement: float) -> float:
+    """James and Stein's factor: a dozen examples fit even meaningless names a little.
+
+    Names for vague photos, which are faint at best, and those checked on one example a class keep the benefit of doubt.
+    """
+    if len(task.labels) <= task.classes:
+        return 1.0
+    signal = agreement**2 * (len(task.labels) - 1) * (task.classes - 1)
+    clarity = max(1 - 2 * vagueness(task, task.features), 0)
+    return max(1 - clarity * (1 - agreement**2) / (signal + 1e-9), 0)
 
 
 def pseudo_labels(scores: Array, shots: float, constants: Constants) -> Array:
