@@ -12,7 +12,7 @@ from fewpix.images.photo import Photo
 from fewpix.parallel import batched
 from fewpix.research.pretrained import load_language_model, load_pretrained
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
 _SIDE = 512
 _BATCH = 32  # each step reads all the weights, however many answers it extends
 
