@@ -47,16 +47,9 @@ class Truths:
                 raise FewpixError(f"{row.path} was checked twice, with different answers. Remove one.")
             names |= {key(name): tidy(name) for name in spelt if key(name) not in names}
             skipped, waiting = skipped + waiting, 0
-        if (
-            labels.rest
-            and answers
-            and len(kinds) == len(answers)
-            and not all(labels.rows[each].unknown for each in kinds)
-        ):
-            known = next(iter(labels.names.values()))
-            raise FewpixError(
-                f"No truth is '{known}' or '{labels.rest}'. Write '{known}' for the photos of that class."
-            )
+        if kinds and len(kinds) == len(answers) and not all(labels.rows[each].unknown for each in kinds):
+            known, rest = labels.names.values()
+            raise FewpixError(f"No truth is '{known}' or '{rest}'. Write '{known}' for the photos of that class.")
         return cls(answers, names, skipped, kinds)
 
 

@@ -12,12 +12,12 @@ from fewpix.classifier.choosing import Chooser
 from fewpix.classifier.classifier import Classifier, load
 from fewpix.classifier.examples import MOST_SAMPLED, encode_examples, encode_unlabelled, sample_size
 from fewpix.classifier.gathering import gather, gather_tags
-from fewpix.classifier.growing import check_new_classes, with_recalled
+from fewpix.classifier.growing import check_new_classes, with_new_names, with_recalled
 from fewpix.classifier.learning import fit_task, task_for
 from fewpix.classifier.naming import TEMPLATES, Wording
 from fewpix.classifier.plain import PlainClass, candidate, find_plain_class, widen_plain_class
 from fewpix.classifier.precision import with_int8_where_faithful
-from fewpix.classifier.queries import needs_queries, with_more_names, with_queries
+from fewpix.classifier.queries import needs_queries, with_queries
 from fewpix.classifier.recall import Recalled, recall_examples, recall_folder
 from fewpix.classifier.scales import learn_rendering
 from fewpix.classifier.shortcuts import Teaching, with_shortcuts
@@ -131,11 +131,8 @@ def fit(
         plain = widen_plain_class(labelled, old.extractor, old.plain, recalled)
         extractor = plain.added_to(old.extractor) if plain else old.extractor
         options = replace(options, plain=old.plain, false_alarms=false_alarms or old.false_alarms)
-        labels = [*labelled.labels, *(each.label for each in recalled)]
-        has_more_classes = old.memory is not None and len(labelled.classes) > len(old.classes)
-        if has_more_classes and needs_queries(extractor, labelled.classes, labels, options.wording):
-            extractor = with_queries(extractor, labelled.classes, options.wording)
-            recalled = [with_more_names(each, extractor) for each in recalled]
+        if old.memory and len(labelled.classes) > len(old.classes):
+            extractor, recalled = with_new_names(extractor, labelled, recalled, options.wording)
         found = with_recalled(extractor, labelled, old, recalled)
     else:
         extractor, plain, extras["text"] = _choose_extractor(encoder, old, labelled, sample, options)

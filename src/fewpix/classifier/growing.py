@@ -6,6 +6,8 @@ import numpy as np
 
 from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.examples import Examples, stream_examples
+from fewpix.classifier.naming import Wording
+from fewpix.classifier.queries import needs_queries, with_more_names, with_queries
 from fewpix.classifier.recall import Recalled
 from fewpix.datasets.classes import key
 from fewpix.datasets.labelled import Labelled
@@ -26,6 +28,16 @@ def check_new_classes(old: Classifier, labelled: Labelled) -> None:
             raise FewpixError(
                 f"Is '{name}' more of '{known}', or a new class? Call it '{known}', or something unlike it."
             )
+
+
+def with_new_names(
+    extractor: Extractor, labelled: Labelled, recalled: list[Recalled], wording: Wording
+) -> tuple[Extractor, list[Recalled]]:
+    """Beside a catch-all class, the patches must be compared with the added names too."""
+    if not needs_queries(extractor, labelled.classes, [*labelled.labels, *(each.label for each in recalled)], wording):
+        return extractor, recalled
+    extractor = with_queries(extractor, labelled.classes, wording)
+    return extractor, [with_more_names(each, extractor) for each in recalled]
 
 
 def with_recalled(extractor: Extractor, labelled: Labelled, old: Classifier, recalled: list[Recalled]) -> Examples:

@@ -73,9 +73,8 @@ class PlainClass:
                 features[row, column] = measure(self.patches[photos[row]], bank).score
             # An earlier bank may hold any of the others, so those keep their scores.
             others = np.setdiff1d(np.flatnonzero(held), rows).tolist() if self.earlier is None else []
-            for row, output in zip(
-                others, self.encoder.with_patches([photos[row] for row in others], DEPTHS), strict=True
-            ):
+            outputs = self.encoder.with_patches([photos[row] for row in others], DEPTHS)
+            for row, output in zip(others, outputs, strict=True):
                 if isinstance(output, Output):
                     features[row, column] = measure(output.patches, bank).score
         return replace(examples, features=features)

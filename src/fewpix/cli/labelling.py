@@ -59,9 +59,7 @@ class Labelling:
 
     def __post_init__(self) -> None:
         """Refuse what would fail later, before any work is done."""
-        self._started = (
-            time.monotonic()
-        )  # so that `label`'s time includes its fit, which encodes most of a small folder
+        self._started = time.monotonic()  # before `label`'s fit, which encodes most of a small folder
         local = [source for source in self.sources if not remote.is_address(source)]
         if missing := [source for source in local if not os.path.lexists(source)]:
             raise FewpixError(f"{missing[0]} does not exist. Give a photo or a folder of photos.")

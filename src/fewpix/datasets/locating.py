@@ -60,10 +60,11 @@ def _search(names: Sequence[str], sheet: str) -> list[str | None]:
     whole: dict[str, Parts] = {}
     for name in dict.fromkeys(names):
         if exported := _UPLOADED.fullmatch(name) or _LOCAL_FILE.fullmatch(name):
-            found[name] = next(
-                filter(None, (index.find(_parts(unquote(end)), name) for end in exported.groups())), None
-            )
-        elif not (found.setdefault(name, index.find(_parts(name), name))) and PureWindowsPath(name).root:
+            ends = [_parts(unquote(end)) for end in exported.groups()]
+        else:
+            ends = [_parts(name)]
+        found[name] = next(filter(None, (index.find(end, name) for end in ends)), None)
+        if not found[name] and not exported and PureWindowsPath(name).root:
             whole[name] = _parts(name)
     for depth in count(1):
         if not (whole := {name: parts for name, parts in whole.items() if depth < len(parts) - 1}):
