@@ -47,7 +47,7 @@ def test_every_method_runs_with_each_picture_encoded_once(cli, tiny, benchmark, 
     results = cli("bongard", file, "--images", benchmark, "--encoder", tiny, "--hide-concept", "--json", *options).json
     imperfect = {each["method"]: each["accuracy"] for each in results["results"] if each["accuracy"] < 1}
     assert imperfect == {"zero-shot": 0.5, "clip-adapter": 0.5}  # these two have nothing to go by but text
-    assert len(calls) == 21
+    assert len(calls) == 21 + 7  # and the blank frames
 
 
 def test_the_papers_supports_are_drawn_from_the_problems_and_feed_its_ablations(

@@ -14,7 +14,8 @@ from tests.tiny import picture
 # Notes, before the page acts on each key, which photo is selected and what its card says.
 WATCH = """addEventListener("keydown", ({ key }) => {
     const card = document.querySelector(".card[aria-selected=true]");
-    (window.presses ??= []).push([key, card.id.slice(6, 26), card.querySelector(".name").title]);
+    const names = card.querySelector(".badge").textContent === "unknown" ? [] : [card.querySelector(".name").title];
+    (window.presses ??= []).push([key, card.id.slice(6, 26), names]);
 }, true)"""
 CLASSES = ["blue", "green", "red"]
 
@@ -69,7 +70,7 @@ def test_five_hundred_quick_keys_each_land_on_the_photo_selected_at_that_moment(
     history = [{}]
     for key, photo, shown in page.evaluate("presses"):
         if key.isdecimal() or (key == "Enter" and photo not in history[-1]):
-            history.append(history[-1] | {photo: [shown if key == "Enter" else CLASSES[int(key) - 1]]})
+            history.append(history[-1] | {photo: shown if key == "Enter" else [CLASSES[int(key) - 1]]})
         elif key == "u" and len(history) > 1:
             history.pop()
     assert len(history[-1]) > 150
