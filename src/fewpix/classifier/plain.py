@@ -3,7 +3,6 @@
 Its examples' patches become a bank, and a photo of that class is unknown if some of its patches are far from it.
 """
 
-import contextlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,8 +20,8 @@ from fewpix.encoders.passes import SubjectPass, open_passes
 from fewpix.encoders.subject import DEPTHS, Background
 from fewpix.encoders.survey import k_means, survey_patches
 from fewpix.encoders.table import SUBJECT_ENCODER
-from fewpix.errors import UnreadableError
-from fewpix.images.photo import Photo, digest, picture_key
+from fewpix.images.decode import key_of
+from fewpix.images.photo import Photo
 from fewpix.progress import track
 
 _SMALL, _LARGE = 224, 336  # pixels; more did no better
@@ -125,17 +124,11 @@ def widen_plain_class(
     if name is None or not isinstance(locator, SubjectPass):
         return None
     known = {each.key for each in recalled if labelled.classes[each.label] == name}
-    new = [photo for photo, its in labelled.pairs() if its == name and _key(photo) not in known]
+    new = [photo for photo, its in labelled.pairs() if its == name and key_of(photo) not in known]
     if not (patches := _patches(locator.encoder, new, _BANK_PHOTOS)):
         return None
     bank = _bank(list(patches.values()), locator.bank)
     return PlainClass(name, locator.encoder, patches, bank, locator.background, earlier=locator.bank)
-
-
-def _key(photo: Photo) -> bytes | None:
-    with contextlib.suppress(UnreadableError):
-        return picture_key(photo, digest(photo.read()))
-    return None
 
 
 def _patches(encoder: Encoder, photos: list[Photo], count: int) -> dict[Photo, Grids]:

@@ -147,7 +147,7 @@ class CloseUpPass(Pass):
 
     @cached_property
     def identity(self) -> bytes:
-        return self.encoder.identity + b"close up" + self.locator.identity
+        return self.encoder.identity + b"close-up" + self.locator.identity
 
     def pixels(self, picture: Picture, frame: Box | None, earlier: Array) -> Array:
         """`earlier` holds the photo's features from the locator's on."""

@@ -4,14 +4,14 @@ import io
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from PIL import Image, UnidentifiedImageError
 
 from fewpix.errors import UnreadableError
 from fewpix.images.opening import open_content
-from fewpix.images.photo import Box, Content, Photo, digest
+from fewpix.images.photo import Box, Content, Photo, digest, picture_key
 from fewpix.images.rendering import Raster, Rendering
 from fewpix.parallel import Budget, Share
 
@@ -98,6 +98,15 @@ def open_picture(photo: Photo) -> Iterator[Picture]:
 def decode(photo: Photo, side: int) -> Image.Image:
     with open_picture(photo) as picture:
         return picture.image(side, photo.box)
+
+
+def key_of(photo: Photo) -> bytes | None:
+    """`None` if it cannot be read."""
+    try:
+        with open_picture(replace(photo, was_there=False)) as picture:
+            return picture_key(photo, picture.digest)
+    except UnreadableError:
+        return None
 
 
 def _least_side(side: int, box: Box | None, size: tuple[int, int]) -> int:

@@ -9,6 +9,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from fewpix.classifier.classifier import Classifier
@@ -105,11 +106,11 @@ class Sorter:
         """The new file, or `None` if the photo was there already."""
         folder.mkdir(exist_ok=True)
         mark = hashlib.sha256(os.fsencode(source)).hexdigest()[:8]
-        endings = [f"-{mark}", *(f"-{mark}-{number}" for number in range(2, 100))]
-        marked, *others = (f"{source.stem[:60]}{ending}{source.suffix}" for ending in endings)
+        stem = f"{source.stem[:60]}-{mark}"
+        marked, numbered = f"{stem}{source.suffix}", (f"{stem}-{number}{source.suffix}" for number in range(2, 100))
         if _same_content(folder / marked, source):  # though the plain name may have come free since
             return None
-        for place in map(folder.joinpath, (source.name, marked, *others)):
+        for place in map(folder.joinpath, chain([source.name, marked], numbered)):
             if not os.path.lexists(place):
                 if self._link:
                     place.symlink_to(source)

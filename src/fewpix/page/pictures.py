@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from fewpix.errors import FewpixError, UnreadableError
-from fewpix.images.decode import open_picture, thumbnail
-from fewpix.images.photo import Content, Photo, picture_key
+from fewpix.images.decode import key_of, thumbnail
+from fewpix.images.photo import Content, Photo
 from fewpix.images.rendering import Rendering
 from fewpix.page.project import Project, Sighting
 
@@ -27,15 +27,6 @@ def photo_id(picture: str, path: str) -> str:
 def picture_of(photo: str) -> str:
     """From either id."""
     return photo.partition("-")[0]
-
-
-def key_of(photo: Photo) -> bytes | None:
-    """`None` if it cannot be read."""
-    try:
-        with open_picture(replace(photo, was_there=False)) as picture:
-            return picture_key(photo, picture.digest)
-    except UnreadableError:
-        return None
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from fewpix.classifier.classifier import Classifier
 from fewpix.classifier.recall import recall_examples
 from fewpix.datasets.labelled import Labelled
 from fewpix.datasets.tagged import HAS, LACKS
+from fewpix.images.decode import key_of
 from fewpix.images.photo import check_mostly_readable
-from fewpix.page.pictures import Named, key_of, picture_id
+from fewpix.page.pictures import Named, picture_id
 from fewpix.page.project import Project
 from fewpix.page.taught import Label, Taught
 from fewpix.parallel import parallel_map
