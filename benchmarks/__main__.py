@@ -19,6 +19,7 @@ PARTS = (
     "constants",
     "exits",
     "interfaces",
+    "jobs",
     "review",
     "scale",
     "export",

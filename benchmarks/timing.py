@@ -68,5 +68,5 @@ def enlarged(paths, folder, size=(4000, 3000)):
 def copied(paths, folder):
     Path(folder).mkdir(parents=True)
     for number, path in enumerate(paths):
-        shutil.copyfile(path, Path(folder, f"{number}.jpg"))
+        shutil.copyfile(path, Path(folder, f"{number:05}.jpg"))
     return folder

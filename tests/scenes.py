@@ -32,3 +32,18 @@ def fill_with_scenes(folder, numbers):
         for number in numbers:
             scene(subject, number)[0].save(folder / subject / f"{number}.jpg", quality=90)
     return folder
+
+
+SLOTS = [(x, y) for y in (200, 400) for x in (200, 400, 600)]
+
+
+def tray(number, without=None, shift=(0, 0)):
+    """Six like items, each a little off its slot."""
+    rng, frame = np.random.default_rng(number), Image.new("RGB", (800, 600), "grey")
+    frame.paste((70, 110, 150), tuple(np.add((100, 100, 700, 500), 2 * shift).tolist()))
+    item = Image.open(SAMPLE / "examples/coffee/coffee1.jpg").resize((90, 90))
+    for slot, middle in enumerate(SLOTS):
+        corner = np.add(middle, shift) - 45 + rng.integers(-8, 9, 2)
+        if slot != without:
+            frame.paste(item, tuple(corner.tolist()))
+    return frame

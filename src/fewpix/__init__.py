@@ -22,6 +22,7 @@ os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "8")
 
 if TYPE_CHECKING:
     from fewpix.auditing.audit import Audit, audit, audit_sample
+    from fewpix.auditing.correcting import correct
     from fewpix.classifier.classifier import Classifier, load
     from fewpix.classifier.embedding import embed
     from fewpix.classifier.evaluation import Evaluation
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from fewpix.datasets.table import Sheet
     from fewpix.errors import FewpixError
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = [
     "Audit",
     "Classifier",
@@ -43,6 +44,7 @@ __all__ = [
     "TagEvaluation",
     "audit",
     "audit_sample",
+    "correct",
     "embed",
     "fit",
     "load",
@@ -59,6 +61,7 @@ _HOMES = {
     "TagEvaluation": "classifier.tag_evaluation",
     "audit": "auditing.audit",
     "audit_sample": "auditing.audit",
+    "correct": "auditing.correcting",
     "embed": "classifier.embedding",
     "fit": "classifier.fitting",
     "load": "classifier.classifier",

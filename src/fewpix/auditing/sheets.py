@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from fewpix.auditing.labels import Labels, identity
 from fewpix.classifier.rows import Row
 from fewpix.datasets.classes import key
 from fewpix.datasets.sheet import heading
@@ -48,7 +49,25 @@ def read_truths(path: StrPath) -> Iterator[tuple[Row, str]]:
     for where, record in csv_records(path, TRUTH_HEADINGS):
         if heading(REVIEW_COLUMN) in record:
             raise FewpixError(f"{path} lists rows to review, which are no random sample. Give the audit's own sheet.")
-        yield row_from({name: record.get(name) for name in ("path", *EDGES)}, where), record["truth"]
+        yield _checked_row(record, where), record["truth"]
+
+
+def read_corrections(path: StrPath, labels: Labels) -> Iterator[tuple[Row, str]]:
+    """From either sheet. A label that is not the row's own may be an answer, or come from another run."""
+    for where, record in csv_records(path, TRUTH_HEADINGS):
+        row = _checked_row(record, where)
+        position = labels.positions.get(identity(row))
+        given = "" if position is None else labels.rows[position].label or ""
+        shown = record.get("label", given)
+        if position is not None and not record["truth"].strip() and key(shown) != key(given):
+            raise FewpixError(
+                f"{where}: the label is '{shown}', but the rows have '{given}'. Write the right class under 'truth'."
+            )
+        yield row, record["truth"]
+
+
+def _checked_row(record: Mapping[str, Any], where: str) -> Row:
+    return row_from({name: record.get(name) for name in ("path", *EDGES)}, where)
 
 
 def check_replaceable(path: StrPath, labels: Mapping[str, str], truths: Mapping[str, str]) -> None:

@@ -1,25 +1,21 @@
-"""Fitting the novelty detector: its terms, and the threshold below which a photo is unknown."""
+"""Fitting the novelty detector: the terms of a photo's familiarity, and the bounds on blank frames."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from fewpix.arrays import Array, class_means, in_chunks, one_hot, unit
+from fewpix.arrays import Array, in_chunks, one_hot, unit
 from fewpix.checks.anomalies import fit_anomaly_test
 from fewpix.checks.support import fit_support
+from fewpix.checks.threshold import fit_threshold
 from fewpix.encoders.layout import Layout
 from fewpix.heads.distances import fit_means
 from fewpix.heads.head import Prior
 from fewpix.heads.novelty import DISTANCE_WEIGHT, NoveltyDetector
-from fewpix.methods.task import USUAL_FALSE_ALARMS, SelfTraining, SupervisedFit, Task
+from fewpix.methods.task import Rows, SelfTraining, SupervisedFit, Task
 
 _NAME_WEIGHT = 0.06
-_MARGIN = 0.86  # of the false alarms that are allowed, since a few examples estimate a tail roughly
-# A held-out example lacks a share of its class's examples that a new photo has, so this many more may fall below.
-_MORE_FOR_ONE_SHOT, _MORE_WITH_SUPPORT = 2.4, 0.44
 _LEAST_ROOM = 0.35  # of the way from how an example scores in its own class to how it scores in another
-_SAMENESS_SLACK = 1.5  # off the threshold, for each unit of variety that the examples lack
-_BURST_SLACK = 0.5  # new photos may lie five times as far from the mean as the frames of one burst
 _NAMES_ONLY_SLACK = 1.5  # logits by which a known photo's name may trail the neutral prompt
 _FAR = 4.0  # half a squared distance that no photo of a class reaches
 _BLANK_FLOOR, _BLANK_WITHOUT_EXAMPLES, _BLANK_MARGIN = 0.85, 0.96, 0.01  # cosines
@@ -72,38 +68,27 @@ def fit_from_examples(
     # Examples that are much alike would make any new photo a stranger. The other classes give a scale.
     foreign = detector.combine(np.where(one_hot(task.labels, task.classes), -1, fit.left_out), distances, named)
     room = _LEAST_ROOM * float(np.median(known) - np.median(foreign)) if task.classes > 1 else 0
-    share = _MARGIN + _MORE_FOR_ONE_SHOT * float(np.mean(task.judged / task.group_counts[task.labels]))
-    if self_training is not None:
-        share += _MORE_WITH_SUPPORT * float(task.judged.mean())
-        support, held_out = fit_support(task, self_training)
-        detector, known = replace(detector, support=support), known + held_out
-    threshold = _lower_bound(known, task.judged, min(share * task.allowed_false_alarms, 0.5), len(task.independent))
-    if task.allowed_false_alarms <= USUAL_FALSE_ALARMS:  # to ask for more is to give up that room
-        threshold = min(threshold, float(np.median(known)) - room)
-    if one_burst:
-        threshold -= _BURST_SLACK
-    elif task.folder is not None:
-        threshold -= _SAMENESS_SLACK * task.sameness * float(task.judged.mean())
-    return replace(detector, threshold=threshold)
+    if self_training is None:
+        return replace(detector, threshold=fit_threshold(task, known, room))
+    support, held_out = fit_support(task, self_training)
+    detector = replace(detector, support=support)
+    folder = _in_folder(task, detector, self_training)
+    return replace(detector, threshold=fit_threshold(task, known + held_out, room, folder))
+
+
+def _in_folder(task: Task, detector: NoveltyDetector, trained: SelfTraining) -> Rows:
+    """The unlabelled photos' familiarity before any threshold, and their pseudo-labels."""
+    assert task.folder is not None
+    assert detector.head is not None
+    photos, usual_terms = slice(trained.first_photo, None), replace(detector, blanks=None, anomaly=None)
+    scores = detector.head.scores(task.folder)
+    return Rows(usual_terms.familiarity(task.folder, scores, [trained.gram[photos]]), trained.labels[photos])
 
 
 def only_blanks(layout: Layout, features: Array, blanks: Array | None, classes: int) -> NoveltyDetector:
     """Where a photo may rightly show none of the classes, only a blank frame is unknown."""
     nothing = Prior(layout.final.start, layout.final.start + 1, np.zeros((classes, 1), np.float32))
     return NoveltyDetector(None, nothing, threshold=-1.0, blanks=_blank_bounds(layout, features, blanks))
-
-
-def _lower_bound(known: Array, judged: Array, share: float, count: int) -> float:
-    """The empirical quantile where `count` independent examples suffice; otherwise a bound from Student's t."""
-    from scipy.special import stdtrit
-
-    quantile = float(np.quantile(known, share, method="weibull"))
-    if count * share >= 2:
-        return quantile
-    # An example that was left out with its whole class scores far lower, and that gap is no part of the spread.
-    deviations = known - class_means(known[:, None], judged.astype(int), 2)[judged.astype(int), 0]
-    spread = max(deviations.std(ddof=1), 0.05) * (1 + 1 / count) ** 0.5
-    return min(quantile, float(known.mean() + stdtrit(max(count - 1, 2), share) * spread))
 
 
 def _blank_bounds(layout: Layout, examples: Array, blanks: Array | None) -> Prior | None:

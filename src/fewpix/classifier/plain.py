@@ -12,13 +12,14 @@ from fewpix.classifier.choosing import evenly_spaced, typical_long_side
 from fewpix.classifier.examples import Examples
 from fewpix.classifier.recall import Recalled
 from fewpix.datasets.labelled import Labelled
-from fewpix.encoders.anomaly import PatchBank, bank_tokens, measure
+from fewpix.encoders.anomaly import measure
 from fewpix.encoders.backends import Output
+from fewpix.encoders.banking import BankSource, Grids
 from fewpix.encoders.encoder import Encoder, open_encoder
 from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.passes import SubjectPass, open_passes
 from fewpix.encoders.subject import DEPTHS, Background
-from fewpix.encoders.survey import k_means, survey_patches
+from fewpix.encoders.survey import survey_patches
 from fewpix.encoders.table import SUBJECT_ENCODER
 from fewpix.images.decode import key_of
 from fewpix.images.photo import Photo
@@ -26,8 +27,6 @@ from fewpix.progress import track
 
 _SMALL, _LARGE = 224, 336  # pixels; more did no better
 _BANK_PHOTOS, _OTHER_PHOTOS = 32, 12
-_CANDIDATES = 4096  # patches, from which a bank is made
-_MOST_CENTROIDS = 2048  # a bank that has grown to this many is merged
 _FOLDS = 8
 _LEAST_BESIDE_NAMES = 3  # examples, where the other classes have only names
 _MAJORITY = 2  # times as many examples as any other class
@@ -35,43 +34,39 @@ _MOST_RARITY = 0.4  # above it the photos are of varied scenes, which whole fram
 _LEAST_CONTRAST = 2.1  # times as far from the bank as their median patch, the other examples' worst must lie
 _ENOUGH_FOR_FINER = 8  # examples of each other class, from which telling them apart is worth a larger size
 
-Grids = tuple[Array, ...]
-
 
 @dataclass(frozen=True)
 class PlainClass:
     name: str
     encoder: Encoder
-    patches: dict[Photo, Grids]  # of the examples in the bank
-    bank: PatchBank
+    source: BankSource
     background: Background
-    earlier: PatchBank | None = None  # the part of the bank that came from examples whose patches are gone
 
     def added_to(self, extractor: Extractor | None) -> Extractor:
         """With no other class to tell apart, there is no `extractor`, and the small encoder alone will do."""
-        locator = SubjectPass(self.encoder, background=self.background, bank=self.bank)
+        locator = SubjectPass(self.encoder, background=self.background, bank=self.source.bank)
         if extractor is None:
             return Extractor((locator,))
         first, *others = extractor.passes
         if isinstance(first, SubjectPass) and first.encoder.identity == self.encoder.identity:
-            return Extractor(open_passes([replace(first.spec, bank=self.bank), *(each.spec for each in others)]))
+            return Extractor(open_passes([replace(first.spec, bank=locator.bank), *(each.spec for each in others)]))
         return Extractor((locator, next(each for each in extractor.passes if each.encoder is extractor.main)))
 
     def cross_fitted(self, extractor: Extractor, examples: Examples, groups: Array) -> Examples:
         """The examples in the bank, and their groups, each scored as a new photo would be: by a bank without those."""
-        photos = examples.labelled.photos
-        rows = np.array(list({photo: row for row, photo in enumerate(photos) if photo in self.patches}.values()), int)
-        if len(np.unique(groups[rows])) == 1 and self.earlier is None:  # one burst can only be cut up
+        photos, patches, is_new = examples.labelled.photos, self.source.patches, self.source.earlier is None
+        rows = np.array(list({photo: row for row, photo in enumerate(photos) if photo in patches}.values()), int)
+        if len(np.unique(groups[rows])) == 1 and is_new:  # one burst can only be cut up
             groups = np.arange(len(groups))
         banked = np.unique(groups[rows])
         features, column = examples.features.copy(), extractor.layout.sections[0].scores
         for fold in track(range(min(_FOLDS, len(banked))), "False alarms", min(_FOLDS, len(banked))):
             held = np.isin(groups, banked[fold::_FOLDS])
-            bank = _bank([self.patches[photos[row]] for row in rows[~held[rows]].tolist()], self.earlier)
+            bank = self.source.bank_of([photos[row] for row in rows[~held[rows]].tolist()])
             for row in rows[held[rows]].tolist():
-                features[row, column] = measure(self.patches[photos[row]], bank).score
+                features[row, column] = measure(patches[photos[row]], bank).score
             # An earlier bank may hold any of the others, so those keep their scores.
-            others = np.setdiff1d(np.flatnonzero(held), rows).tolist() if self.earlier is None else []
+            others = np.setdiff1d(np.flatnonzero(held), rows).tolist() if is_new else []
             outputs = self.encoder.with_patches([photos[row] for row in others], DEPTHS)
             for row, output in zip(others, outputs, strict=True):
                 if isinstance(output, Output):
@@ -104,13 +99,13 @@ def find_plain_class(labelled: Labelled, extractor: Extractor | None) -> PlainCl
     grids = list(patches.values())
     if len(grids) < 2 or (found := survey_patches(grids, np.arange(len(grids)))).rarity > _MOST_RARITY:
         return None
-    bank = _bank(grids)
+    source = BankSource(patches)
     if others and not locator:
-        anomalies = [measure(each, bank) for each in _patches(encoder, others, _OTHER_PHOTOS).values()]
+        anomalies = [measure(each, source.bank) for each in _patches(encoder, others, _OTHER_PHOTOS).values()]
         contrasts = [np.exp(each.score[0]) / np.median(each.distances) for each in anomalies]
         if not contrasts or np.median(contrasts) < _LEAST_CONTRAST:
             return None
-    return PlainClass(labelled.classes[label], encoder, patches, bank, found.background)
+    return PlainClass(labelled.classes[label], encoder, source, found.background)
 
 
 def widen_plain_class(
@@ -127,8 +122,7 @@ def widen_plain_class(
     new = [photo for photo, its in labelled.pairs() if its == name and key_of(photo) not in known]
     if not (patches := _patches(locator.encoder, new, _BANK_PHOTOS)):
         return None
-    bank = _bank(list(patches.values()), locator.bank)
-    return PlainClass(name, locator.encoder, patches, bank, locator.background, earlier=locator.bank)
+    return PlainClass(name, locator.encoder, BankSource(patches, earlier=locator.bank), locator.background)
 
 
 def _patches(encoder: Encoder, photos: list[Photo], count: int) -> dict[Photo, Grids]:
@@ -139,16 +133,3 @@ def _patches(encoder: Encoder, photos: list[Photo], count: int) -> dict[Photo, G
         if isinstance(output, Output) and np.isfinite(output.features).all():
             found.setdefault(output.features.tobytes(), (photo, output.patches))
     return dict(found.values())
-
-
-def _bank(photos: list[Grids], earlier: PatchBank | None = None) -> PatchBank:
-    rng, drawn = np.random.default_rng(0), []
-    for grids in photos:
-        layers = [grid.reshape(-1, grid.shape[-1]) for grid in grids]
-        chosen = rng.permutation(len(layers[0]))[: _CANDIDATES // len(photos)]
-        drawn.append(bank_tokens([layer[chosen] for layer in layers]))
-    parts = [k_means(np.concatenate(drawn), rng)] if drawn else []
-    if earlier is not None:
-        old = earlier.centroids.astype(np.float32)
-        parts.append(old if len(old) < _MOST_CENTROIDS else k_means(old, rng))
-    return PatchBank(np.concatenate(parts).astype(np.float16))

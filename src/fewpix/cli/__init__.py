@@ -27,6 +27,7 @@ for _command in (classify.label, classify.fit, classify.predict):
 app.command("eval")(classify.evaluate)
 for _other in (
     auditing.audit,
+    auditing.correct,
     tools.suggest,
     tools.serve,
     tools.export,

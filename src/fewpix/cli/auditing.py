@@ -1,4 +1,4 @@
-"""The `audit` command."""
+"""The `audit` and `correct` commands."""
 
 import json
 import logging
@@ -54,6 +54,27 @@ def audit(
         _report(found, target, catch, output, as_json)
 
 
+def correct(
+    rows: Annotated[str, Argument(metavar="LABELS", help="The output of label or predict.")],
+    sheets: Annotated[list[str], Argument(metavar="SHEETS...", help="Sheets with a truth column, as from audit.")],
+    output: Annotated[str, Option("--output", "-o", help="A .csv, .jsonl or .parquet file for the final rows.")],
+) -> None:
+    """Write the rows again, with the truths from checked sheets in place of their labels."""
+    from fewpix.auditing.correcting import apply_corrections
+    from fewpix.output.rows import Columns, check_format, write_rows
+
+    o.refuse_overwriting([output], [rows, *sheets])
+    check_format(output)
+    found = apply_corrections(rows, *sheets)
+    write_rows(found.rows, Columns.of(found.rows), output)
+    log.info(
+        "Wrote %s to %s. Checked: %s. Changed: %s.",
+        *(counted(len(found.rows), "row"), plain(output), f"{found.checked:,}", f"{found.changed:,}"),
+    )
+    if found.new_classes:
+        log.info("Classes that only the sheets have: %s.", plain(", ".join(found.new_classes[:10])))
+
+
 def _draw(rows: str, count: int, seed: int, output: str | None, earlier: "fewpix.Audit | None") -> None:
     from fewpix.auditing.audit import draw_rows
     from fewpix.auditing.labels import Labels
@@ -102,6 +123,8 @@ def _report(found: "fewpix.Audit", target: float | None, catch: str | None, outp
         "To %s, check %s more of the %s rows. %s, after %s from the audit.",
         *(goal, f"{more:,}", f"{len(labels.rows):,}", where, f"{len(review) - more:,}"),
     )
+    if output:
+        log.info("Fill in its 'truth' column. For the final labels, give both sheets to: fewpix correct")
     if catch is not None and labels.rows[0].probabilities is None and len(labels.names) > 2:
         log.info("Rows written with --probabilities would give a shorter list.")
 

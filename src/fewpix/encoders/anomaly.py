@@ -1,4 +1,4 @@
-"""Scoring a photo by its patches that are least like any patch of the good examples.
+"""Scoring a photo by its patches that are least like any patch of the good examples, or that lack what those show.
 
 As in `subject.py`, the formula is written once, for graph values.
 """
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewpix.arrays import Array
+from fewpix.encoders.landmarks import Landmarks, find_absent
 from fewpix.encoders.subject import patch_tokens
 from fewpix.trees import fingerprint
 
@@ -21,6 +22,7 @@ _WORST_PATCHES = 4
 @dataclass(frozen=True, eq=False)
 class PatchBank:
     centroids: Array  # float16, (centroids, width of `bank_tokens`)
+    landmarks: Landmarks | None = None  # if the examples share one arrangement
 
     @cached_property
     def fingerprint(self) -> bytes:
@@ -31,7 +33,7 @@ class Anomaly(NamedTuple):
     """From `find_anomaly`, each array has a leading batch axis of one."""
 
     score: Any  # (1,): the log of the worst patches' mean squared distance
-    distances: Any  # (patches,): each one's squared distance to the nearest centroid
+    distances: Any  # (patches,): each one's squared distance to the nearest centroid, or to a landmark that is absent
 
 
 def bank_tokens(layers: Sequence[Any]) -> Any:
@@ -44,6 +46,8 @@ def find_anomaly(layers: Sequence[Any], bank: PatchBank) -> Anomaly:
     patches, centroids = bank_tokens(layers)[0], bank.centroids.astype(np.float32)
     closeness = patches @ centroids.T - (centroids * centroids).sum(1) / 2
     distances = (sum(_LAYER_WEIGHTS) - 2 * closeness.max(1)).clip(min=1e-4)
+    if bank.landmarks is not None:
+        distances = np.maximum(distances, find_absent(patches, bank.landmarks))
     worst, _ = distances.top(_WORST_PATCHES)
     return Anomaly(np.log(worst.mean(0, keepdims=True))[None], distances[None])
 

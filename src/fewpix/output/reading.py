@@ -18,6 +18,8 @@ from fewpix.files import StrPath
 from fewpix.images.photo import EDGES, FRAME, Box
 from fewpix.output.rows import PROBABILITY_PREFIX
 
+_FRAME_HEADINGS = [heading(name) for name in FRAME]
+
 Records = Iterator[tuple[str, Mapping[str, Any]]]  # each with its place, for messages
 
 
@@ -74,6 +76,10 @@ def _parquet_records(path: StrPath) -> Records:
         yield f"{path}, row {number}", record | exact
 
 
+def _flag(value: Any) -> bool | None:
+    return None if value is None or value == "" else str(value).lower() in ("true", "1")
+
+
 def row_from(record: Mapping[str, Any], place: str) -> Row:
     def number(name: str, least: float = -math.inf, most: float = math.inf) -> float | None:
         if (value := record.get(name)) is None or value == "":
@@ -92,10 +98,11 @@ def row_from(record: Mapping[str, Any], place: str) -> Row:
         raise FewpixError(f"{place}: there is no path. Give the output of fewpix label or predict.")
     label = "" if record.get("label") is None else str(record["label"])
     edges, familiarity = [number(name) for name in EDGES], number("familiarity")
-    frame = tuple(number(heading(name)) for name in FRAME)
+    frame = tuple(map(number, _FRAME_HEADINGS))
     confidence = number("confidence", 0, 1)
     has_no_tags = confidence is not None and familiarity is not None and not record.get("error")
     ranks = takewhile(lambda rank: record.get(f"label{rank}"), count(2))
+    nearest = takewhile(bool, (record.get(f"nearest{rank}") for rank in count(1)))
     stated = [name for name in record if name.startswith(PROBABILITY_PREFIX)]
     if all(record[name] in (None, "") for name in stated):  # as in a row that the detector settled
         stated = []
@@ -103,10 +110,12 @@ def row_from(record: Mapping[str, Any], place: str) -> Row:
         path=path,
         label=label.strip() if label.strip() or has_no_tags else None,
         confidence=confidence,
+        error=record.get("error") or None,
         # A spreadsheet saves true and false in its own language, so the number comes first.
-        unknown=familiarity < 0 if familiarity else str(record.get("unknown")).lower() in ("true", "1"),
+        unknown=familiarity < 0 if familiarity else _flag(record.get("unknown")),
         familiarity=familiarity,
         runners_up=tuple((str(record[f"label{rank}"]), number(f"confidence{rank}", 0, 1) or 0.0) for rank in ranks),
+        nearest=tuple(map(str, nearest)),
         probabilities={name.removeprefix(PROBABILITY_PREFIX): number(name, 0, 1) or 0.0 for name in stated} or None,
         detected=record.get("detected") or None,
         box=None if None in edges else Box(*edges, None if None in frame else frame),  # type: ignore[arg-type, call-arg]

@@ -30,6 +30,16 @@ class Columns:
     boxes: bool = False
     probabilities: tuple[str, ...] = ()  # the classes that get a column
 
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "Columns":
+        """Those that hold everything in these rows."""
+        return cls(
+            top=1 + max(len(row.runners_up) for row in rows),
+            nearest=max(len(row.nearest) for row in rows),
+            boxes=any(row.box or row.detected for row in rows),
+            probabilities=tuple(next((row.probabilities for row in rows if row.probabilities), ())),
+        )
+
     @property
     def types(self) -> dict[str, str]:
         """Each column with the name of its Arrow type."""

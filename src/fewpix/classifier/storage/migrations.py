@@ -72,9 +72,15 @@ def _from_format_4(document: Document) -> Document:
     return document | {part: _map_records(document[part], convert) for part in ("model", "drafts")}
 
 
+def _from_format_5(document: Document) -> Document:
+    passes = [each | {"bank": each["bank"] and each["bank"] | {"landmarks": None}} for each in document["passes"]]
+    return document | {"passes": passes}
+
+
 MIGRATIONS: dict[int, Callable[[Document], Document]] = {
     1: _from_format_1,
     2: _from_format_2,
     3: _from_format_3,
     4: _from_format_4,
+    5: _from_format_5,
 }

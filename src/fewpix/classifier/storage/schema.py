@@ -6,6 +6,7 @@ from fewpix.classifier.naming import Wording
 from fewpix.classifier.report import Report
 from fewpix.classifier.storage.fields import Fixed, Many, Nullable, Plain, Record, Tensor
 from fewpix.encoders.anomaly import PatchBank
+from fewpix.encoders.landmarks import Landmarks
 from fewpix.encoders.passes import PassSpec
 from fewpix.encoders.patch_names import Queries
 from fewpix.encoders.subject import Background
@@ -16,7 +17,7 @@ from fewpix.heads.name_only import NameOnly
 from fewpix.heads.novelty import AnomalyTest, NoveltyDetector
 from fewpix.images.rendering import Rendering, Scale
 
-FORMAT = 5
+FORMAT = 6
 
 BOOLEAN, INTEGER, NUMBER, TEXT, OBJECT = Plain(bool), Plain(int), Plain(float), Plain(str), Plain(dict)
 ARRAY = Tensor()
@@ -101,7 +102,8 @@ MODEL = Record(
     },
 )
 BACKGROUND = Record(Background, {"centroids": ARRAY, "spread": NUMBER, "full_prominence": NUMBER})
-BANK = Record(PatchBank, {"centroids": ARRAY})
+LANDMARKS = Record(Landmarks, {"tokens": ARRAY, "expected": ARRAY})
+BANK = Record(PatchBank, {"centroids": ARRAY, "landmarks": Nullable(LANDMARKS)})
 QUERIES = Record(Queries, {"names": Many(TEXT), "directions": ARRAY})
 PASS = Record(
     PassSpec,

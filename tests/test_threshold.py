@@ -1,0 +1,34 @@
+"""The folder's say in the threshold for unknown photos."""
+
+import numpy as np
+import pytest
+
+from fewpix.checks.threshold import fit_threshold
+from fewpix.methods.task import Rows
+from tests.synthetic import World
+
+HELD_OUT = 1.2
+
+
+def threshold(typical, sizes=(50, 50, 50, 50), shots=2):
+    """`typical` is how each class's photos in the folder score."""
+    task, rng = World(4, spread=1).task(shots), np.random.default_rng(0)
+    labels = np.arange(4).repeat(sizes)
+    folder = Rows(np.take(typical, labels) + rng.normal(0, 0.1, len(labels)), labels)
+    return fit_threshold(task, HELD_OUT + np.linspace(-0.2, 0.2, len(task.labels)), 0, folder)
+
+
+def test_it_follows_a_folder_that_scores_above_or_below_the_held_out_examples():
+    assert threshold([2.4] * 4) > HELD_OUT
+    assert threshold([0.8] * 4) < threshold([1.3] * 4) - 0.15
+
+
+def test_many_easy_empty_frames_do_not_raise_it_for_the_animals():
+    usual = threshold([1.3] * 4)
+    assert threshold([3, 1.3, 1.3, 1.3], sizes=(900, 20, 20, 20)) == pytest.approx(usual, abs=0.02)
+    assert threshold([3] * 4, sizes=(900, 0, 0, 0)) == pytest.approx(usual, abs=0.05)
+
+
+def test_many_examples_speak_for_themselves():
+    moves = [threshold([2.4] * 4, shots=shots) - threshold([1.3] * 4, shots=shots) for shots in (2, 32)]
+    assert moves[1] < moves[0] / 5
