@@ -1,4 +1,6 @@
-"""Good examples alone, beside AnomalyDINO; and what a few bad examples add."""
+"""Good examples alone, beside AnomalyDINO; items that are missing; and what a few bad examples add."""
+
+import tempfile
 
 import numpy as np
 import timm
@@ -7,13 +9,17 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import fewpix
+from benchmarks import scenes
 from benchmarks.data import Encoded, slashed, table
 from benchmarks.timing import cold_cache, seconds
 from fewpix.encoders.table import ENCODERS, SUBJECT_ENCODER
+from fewpix.images.photo import Photo
 from fewpix.parallel import batched, cores
 
 PLAIN_CLASSES = ("good", "empty")
 SIZE, TIMED = 448, 48
+TRAYS = {"fixed": (10, 2), "loose": (70, 15)}  # by how many pixels and degrees one may lie off
+WHOLE, LACKING = 30, 15  # test photos
 
 
 class AnomalyDino:
@@ -93,6 +99,19 @@ def with_a_few_bad(data, plain):
     return [f"`{data.name}`", *(slashed(flagged(each, data, plain), 0) for each in fits)]
 
 
+def missing_items(items, side, placing, peer):
+    rng, bad, cells = np.random.default_rng(0), np.arange(WHOLE + LACKING) >= WHOLE, []
+    with tempfile.TemporaryDirectory() as folder:
+        frames = (scenes.tray(items, side, lacks_one, rng, *TRAYS[placing]) for lacks_one in [False] * 16 + list(bad))
+        examples, test = np.split(list(map(Photo, scenes.saved(frames, f"{folder}/trays"))), [16])
+        theirs = roc_auc_score(bad, peer.scores(peer.patches(test), peer.patches(examples)))
+        for shots in (4, 16):
+            rows = fewpix.fit({"good": list(examples[:shots])}).predict(list(test))
+            scores = np.array([-row.familiarity for row in rows])
+            cells.append(slashed([100 * np.mean(scores[each] > 0) for each in (bad, ~bad)], 0))
+    return [f"{side} pixels, {placing}", slashed([theirs, roc_auc_score(bad, scores)], 2), *cells]
+
+
 def run(sets, draws):
     encoded = [Encoded.of(data) for data in sets if set(data.train.classes) & set(PLAIN_CLASSES)]
     plains = [next(i for i, name in enumerate(data.classes) if name in PLAIN_CLASSES) for data in encoded]
@@ -103,3 +122,7 @@ def run(sets, draws):
     rows = [with_a_few_bad(*pair) for pair in zip(encoded, plains, strict=True)]
     headings = ["Set", "16 good", "And 2 bad", "Through `label`", "By `--from`"]
     table("Caught / false alarms, %", headings, rows)
+    items = next((data for data in sets if data.name == "trash"), sets[0]).train.draw(3, 0).photos[::3][:6]
+    rows = [missing_items(items, side, placing, peer) for side in (120, 40) for placing in TRAYS]
+    headings = ["Items and tray", "AUROC from 16, peer / fewpix", "Caught / false alarms from 4, %", "From 16"]
+    table("One of six items is missing", headings, rows)

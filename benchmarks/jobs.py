@@ -87,35 +87,22 @@ def time_job(job, data, peer, home):
             truths.append(truth)
             yield frame
 
-    paths, output, rows = scenes.saved(frames(), home / "all"), home / "rows.csv", []
-    for count, later in ((SMALL, paths[-SMALL:]), (LARGE, paths[-LATER:])):
-        saved, folder = home / f"{count}.fewpix", copied(paths[:count], home / f"label {count}")
+    paths = scenes.saved(frames(), home / "all")
+
+    def time_folder(count, later):
+        saved, output = home / f"{count}.fewpix", home / f"{count}.csv"
+        folder, next_folder = copied(paths[:count], home / f"first {count}"), copied(later, home / f"later {count}")
         with cold_cache():
             whole, peak = command("label", folder, *options, "-o", output, "--save", saved)
-        right = percent_right(job, output, truths)
         with cold_cache():
-            by_command = command(
-                "predict", saved, copied(later, home / f"predict {count}"), "-o", home / f"{count}.csv"
-            )
-        taken = [
-            by_command[0],
-            in_python(saved, later),
-            over_http(saved, later, CLIENTS)[0],
-            seconds(lambda: peer(later)),
-        ]  # noqa: B023
-        rows.append(
-            [
-                job,
-                f"{count:,}",
-                f"{whole:.1f}",
-                f"{peak:.2f}",
-                f"{right:.0f}",
-                len(later),
-                *(f"{each:.1f}" for each in taken),
-            ]
-        )
-        output.unlink()
-    return rows
+            predicting = [command("predict", saved, next_folder, "-o", home / f"later {count}.csv")[0]]
+        predicting += [in_python(saved, later), over_http(saved, later, CLIENTS)[0]]
+        peers = seconds(lambda: peer(later))
+        labelling = [f"{whole:.0f}", f"{peers * count / len(later) / whole:.2f}", f"{peak:.1f}"]
+        ratios = slashed([peers / each for each in predicting], 2)
+        return [job, f"{count:,}", f"{percent_right(job, output, truths):.0f}", *labelling, slashed(predicting), ratios]
+
+    return [time_folder(SMALL, paths[-SMALL:]), time_folder(LARGE, paths[-LATER:])]
 
 
 def time_audit(count, home):
@@ -150,8 +137,8 @@ def run(sets, draws):
     for job in ("sort", "trap", "parts", "tags"):
         with tempfile.TemporaryDirectory() as folder:
             rows += time_job(job, sets[-1], peer, Path(folder))
-    headings = ["Job", "Photos", "`label`", "Peak GB", "Right, %", "Later photos", "`predict`", "Python", "HTTP"]
-    table(f"Seconds for each job, on {sets[-1].name}", [*headings, "The peer"], rows)
+    headings = ["Job", "Photos", "Right, %", "`label`, s", "× the peer", "Peak GB", "Later photos, s", "× the peer"]
+    table(f"Jobs on {sets[-1].name}. Later photos are by command / in Python / over HTTP.", headings, rows)
     with tempfile.TemporaryDirectory() as folder:
         rows = [time_audit(count, Path(folder)) for count in AUDITED]
     table("Seconds to draw / judge / correct", ["Rows", "Commands", "Peak GB", "Python"], rows)

@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import fewpix
+from benchmarks.confidence import KINDS
 from benchmarks.data import Encoded, slashed, table
 from benchmarks.trust import withhold
 
@@ -14,9 +15,9 @@ def detection(classifier, photos, known):
     return roc_auc_score(known, familiarity), *(100 * np.mean(familiarity[each] < 0) for each in (~known, known))
 
 
-def measure(data, shots, seed):
+def measure(data, draw, seed):
     data = withhold(data, seed)
-    examples, photos, known = data.examples(data.draw(shots, seed)), data.test_photos, data.test_labels >= 0
+    examples, photos, known = data.examples(draw(data, seed)), data.test_photos, data.test_labels >= 0
     labelled = fewpix.fit(examples, unlabelled=photos, templates=data.templates)
     alone = fewpix.fit(examples, templates=data.templates, encoder="siglip2-b16")
     return [detection(labelled, photos, known), detection(alone, photos, known)]
@@ -24,9 +25,9 @@ def measure(data, shots, seed):
 
 def run(sets, draws):
     encoded = [Encoded.of(data) for data in sets if len(data.train.classes) > 2]
-    for shots in (4, 16):
-        means = np.array([np.mean([measure(data, shots, seed) for seed in range(draws)], 0) for data in encoded])
+    for kind in ("4 random", "16 random", "4 look-alike"):
+        means = np.array([np.mean([measure(data, KINDS[kind], seed) for seed in range(draws)], 0) for data in encoded])
         named = zip([*(f"`{data.name}`" for data in encoded), "Mean"], [*means, means.mean(0)], strict=True)
         rows = [[name, *(f"{auroc:.2f} / {slashed(shares)}" for auroc, *shares in row)] for name, row in named]
-        title = f"A third of the classes withheld, at {shots} shots: AUROC / strangers marked, % / known marked, %"
+        title = f"A third of the classes withheld, with {kind} examples: AUROC / strangers marked, % / known marked, %"
         table(title, ["Set", "`label`", "One encoder and no unlabelled photos"], rows)

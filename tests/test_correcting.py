@@ -68,7 +68,10 @@ def test_a_doubtful_sheet_is_refused_and_nothing_is_written(cli, labelled, sheet
 
 def test_a_named_stranger_is_no_longer_unknown():
     rows = [fewpix.Row(name, name, 0.6, unknown=True, familiarity=-0.2) for name in ("fox", "deer")]
-    assert [(row.label, row.unknown) for row in fewpix.correct(rows, {"fox": "Lynx"})] == [("Lynx", False), ("deer", True)]
+    assert [(row.label, row.unknown) for row in fewpix.correct(rows, {"fox": "Lynx"})] == [
+        ("Lynx", False),
+        ("deer", True),
+    ]
 
 
 def test_beside_one_class_unknown_still_marks_the_bad_parts():

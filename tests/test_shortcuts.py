@@ -15,6 +15,7 @@ from fewpix.encoders.backends import int8_trial
 from fewpix.encoders.encoder import Encoder, open_encoder
 from fewpix.encoders.extractor import open_extractor
 from fewpix.encoders.sources import find_weights
+from fewpix.images import decode
 from fewpix.images.photo import Photo
 from tests.conftest import SAMPLE, use_cache
 from tests.processes import python
@@ -105,6 +106,17 @@ def test_a_drafts_answer_is_the_same_whatever_the_cache_holds(drafting, tmp_path
     cold = list(drafting.predict(photos))
     assert [replace(row, nearest=()) for row in drafting.predict(photos, nearest=1)] == cold
     assert list(drafting.predict(photos)) == cold
+
+
+def test_a_large_jpeg_is_decoded_again_only_if_no_draft_settles_it(drafting, tmp_path, monkeypatch):
+    for name, photo in (("easy", crops("gravel", [70])[0]), ("hard", Image.open(SAMPLE / "photos/rocket.jpg"))):
+        photo.resize((1600, 1400)).save(tmp_path / f"{name}.jpg")
+    sizes, decoded = [], decode._Decoded
+    monkeypatch.setattr(decode, "_Decoded", lambda image, *rest: sizes.append(image.size) or decoded(image, *rest))
+    easy, hard = (next(drafting.encode([Photo(str(tmp_path / f"{name}.jpg"))])) for name in ("easy", "hard"))
+    assert (len(easy.features), sizes[:2]) == (0, [(200, 175)] * 2)
+    use_cache(monkeypatch, tmp_path / "cold")
+    assert (hard.features == drafting.extractor.images([hard.photo])[0]).all()
 
 
 def test_drafts_are_not_prepared_for_a_folder_that_is_already_encoded(folder):

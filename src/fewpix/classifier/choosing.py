@@ -131,7 +131,7 @@ class Chooser:
         return few or alone.is_beaten_by(_learn(self._task(both).subset(rows)).left_out)
 
     def _is_solved(self, extractor: Extractor) -> bool:
-        if self.text is None:
+        if self.text is None or len(self.examples.photos) < _ENOUGH_EXAMPLES:
             return False
         task = self._task(extractor)
         return _is_nearly_perfect(_learn(task.subset(task.independent)))

@@ -7,7 +7,6 @@ show at one place is a landmark, and a photo must show it near there too.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import product
 from math import isqrt
 from typing import Any, NamedTuple
 
@@ -21,7 +20,8 @@ _REACH = 2  # patches by which a landmark may lie off its place
 _OUT_OF_REACH = 10.0  # more than any squared distance
 _MOST_DISTANCE = 0.3  # squared, from a landmark to its match in each example
 _LEAST_SHARE = 0.5  # of the places that must be landmarks, or else the photos share no arrangement
-_USUAL_MEDIAN, _MISFIT_WEIGHT = 0.15, 4.0  # a photo that fits badly all over is another view, and lacks nothing
+# A photo that fits badly at a fifth of the landmarks is another view, and lacks nothing.
+_MISFIT_SHARE, _USUAL_MISFIT, _MISFIT_WEIGHT = 0.2, 0.22, 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +39,12 @@ def find_absent(patches: Any, landmarks: Landmarks) -> Any:
     """`(patches,)`: how much is missing at each place of a photo. `patches` is a graph value, `(patches, width)`."""
     count = len(landmarks.tokens)
     matches = _match(patches, patches.graph.constant(landmarks.tokens.astype(np.float32)), count)
-    distances = matches.distances.min(1)
-    median = distances.top(count // 2)[0][-1:]
-    absent = (distances - _MISFIT_WEIGHT * (median - _USUAL_MEDIAN).clip(min=0)) * landmarks.expected
-    return (absent[:, None] * (1 - matches.steps).clip(min=0)).max(0)
+    is_place = (1 - matches.steps).clip(min=0)
+    in_frame = is_place.max(1)
+    distances = matches.distances.min(1) * in_frame * landmarks.expected
+    misfit = distances.top(round(_MISFIT_SHARE * float(landmarks.expected.sum())))[0][-1:]
+    absent = distances - _MISFIT_WEIGHT * (misfit - _USUAL_MISFIT).clip(min=0)
+    return (absent[:, None] * is_place).max(0)
 
 
 def _match(patches: Any, tokens: Any, count: int) -> _Matches:
@@ -50,24 +52,26 @@ def _match(patches: Any, tokens: Any, count: int) -> _Matches:
     graph, side = patches.graph, isqrt(count)
     distances = (tokens * tokens).sum(1, keepdims=True) + (patches * patches).sum(1)
     distances = distances - 2 * (tokens @ patches.transpose(1, 0))
-    row_starts = count * np.arange(count, dtype=np.int32)
-    entries = graph.constant(_poses(side) + row_starts)
+    poses = _poses(side)
+    rows, columns = poses.clip(0, side - 1).astype(np.int32).transpose(2, 0, 1)
+    entries = count * np.arange(count, dtype=np.int32) + side * rows + columns
     _, best = (-distances.reshape(-1).take(entries).sum(1)).top(1)
-    places = graph.constant(np.indices((side, side), np.float32).reshape(2, -1).T)
-    offsets = places.take(entries.take(best)[0] - row_starts)[:, None] - places
+    offsets = graph.constant(poses).take(best)[0].astype(np.float32)[:, None] - _places(side).astype(np.float32)
     steps = np.maximum(offsets, -offsets).max(2)
     return _Matches(distances + _OUT_OF_REACH * (steps - _REACH).clip(0, 1), steps)
 
 
+def _places(side: int) -> Array:
+    return np.indices((side, side)).reshape(2, -1).T
+
+
 def _poses(side: int) -> Array:
-    """`(poses, patches)`: where each place of the grid goes under each turn and shift."""
-    middle, most = (side - 1) / 2, round(_MOST_SHIFT * side)
-    rows, columns = np.indices((side, side)).reshape(2, -1) - middle
-    turned = (columns + 1j * rows) * np.exp(1j * np.radians(_TURNS))[:, None]
-    shifts = np.array([complex(*each) for each in product(range(-most, most + 1), repeat=2)])
-    moved = (turned + shifts[:, None, None]).reshape(-1, side * side)
-    rows, columns = (np.rint(each + middle).clip(0, side - 1).astype(np.int32) for each in (moved.imag, moved.real))
-    return np.asarray(rows * side + columns)
+    """`(poses, places, 2)`: the row and column that each place goes to under each turn and shift."""
+    middle, most, angles = (side - 1) / 2, round(_MOST_SHIFT * side), np.radians(_TURNS)
+    turns = np.array([[np.cos(angles), np.sin(angles)], [-np.sin(angles), np.cos(angles)]]).transpose(2, 0, 1)
+    turned = np.rint((_places(side) - middle) @ turns + middle)
+    shifts = _places(2 * most + 1) - most
+    return np.asarray(turned + shifts[:, None, None], np.int8).reshape(-1, side * side, 2)
 
 
 def aligned(tokens: Array, photos: Sequence[Array]) -> list[Array]:

@@ -135,11 +135,19 @@ class Pipeline:
             found = self.cache.get(keys)
             work.cached = [found.get(key) for key in keys]
             self._advance(work)
-            if work.next_pass is not None:
-                for position, resize in enumerate(self._resizes_left(work, work.next_pass)):
-                    work.pixels[resize] = _pixels(work, picture, resize, may_wait=bool(position and self.exits))
+            self._decode(work, picture)
         except UnreadableError as error:
             work.fail(str(error))
+
+    def _decode(self, work: _Work, picture: Picture) -> None:
+        """A pass that an exit may spare gets no decoding of its own yet. Crops share theirs, and so do not wait."""
+        if work.next_pass is None:
+            return
+        may_read_again = work.photo.is_local and work.photo.box is None
+        for position, resize in enumerate(self._resizes_left(work, work.next_pass)):
+            may_wait = bool(position and self.exits)
+            if not (may_wait and may_read_again) or picture.has_decoded(resize.decode_side):
+                work.pixels[resize] = _pixels(work, picture, resize, may_wait)
 
     def _resizes_left(self, work: _Work, first: int) -> list[Resize]:
         left = zip(self.passes[first:], work.cached[first:], strict=True)
@@ -169,9 +177,11 @@ class Pipeline:
     def _finish(self, job: list[_Work]) -> list[Encoded]:
         fresh: dict[bytes, Stored] = {}
         for number, each in enumerate(self.passes):
+            due = [work for work in job if work.next_pass == number]
             if isinstance(each, CloseUpPass):
-                crop = partial(_crop, each, self._start_of(each.locator))
-                parallel_map(crop, [work for work in job if work.next_pass == number])
+                parallel_map(partial(_read_again, partial(_crop, each, self._start_of(each.locator))), due)
+            elif undecoded := [work for work in due if each.encoder.weights.resize not in work.pixels]:
+                parallel_map(partial(_read_again, self._decode), undecoded)
             if waiting := [work for work in job if work.next_pass == number]:
                 pixels = [work.pixels[each.encoder.weights.resize]() for work in waiting]
                 exits = self.exits if self._stops_inside[number] else None
@@ -196,16 +206,20 @@ def _exits_after(exits: ExitPolicy, earlier: Array, section: Array) -> bool:
     return exits.takes(features := np.concatenate([earlier, section]), after=len(features) - 1)
 
 
-def _crop(close_up: CloseUpPass, locator_start: int, work: _Work) -> None:
-    """The photo is read again: keeping every photo in flight at full size would take too much memory."""
+def _read_again(prepare: Callable[[_Work, Picture], None], work: _Work) -> None:
+    """Keeping every photo in flight at full size would take too much memory."""
     try:
         with open_picture(work.photo) as picture:
             if picture_key(work.photo, picture.digest) != work.picture:
                 raise UnreadableError("it changed while it was being read")
-            pixels = close_up.pixels(picture, work.photo.box, work.features[locator_start:])
-            work.pixels = {close_up.encoder.weights.resize: lambda: pixels}
+            prepare(work, picture)
     except UnreadableError as error:
         work.fail(str(error))
+
+
+def _crop(close_up: CloseUpPass, locator_start: int, work: _Work, picture: Picture) -> None:
+    pixels = close_up.pixels(picture, work.photo.box, work.features[locator_start:])
+    work.pixels = {close_up.encoder.weights.resize: lambda: pixels}
 
 
 def _pixels(work: _Work, picture: Picture, resize: Resize, may_wait: bool) -> Callable[[], Array]:

@@ -61,6 +61,13 @@ class Picture:
             view = self._decoded[opened.decoded_size].view(side, box)
             return view if view.mode == "RGB" else view.convert("RGB")
 
+    def has_decoded(self, side: int) -> bool:
+        """Whether the whole picture at `side` would cost no further decoding."""
+        if not self._is_jpeg:  # only those decode at several scales
+            return bool(self._decoded)
+        with self._with_reasons():
+            return open_content(self._content, lambda _: side).decoded_size in self._decoded
+
     def raster(self) -> Raster | None:
         """Its numbers, unless it is an ordinary picture of 8 bits."""
         with self._with_reasons():

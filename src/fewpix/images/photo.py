@@ -6,6 +6,7 @@ import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -63,6 +64,7 @@ class Photo:
     problem: str | None = None  # why it is already known to be unreadable
     rendering: Rendering = field(default=Rendering(), compare=False, repr=False)
     was_there: bool = field(default=False, compare=False, repr=False)  # when its folder was searched
+    is_local: ClassVar[bool] = True  # whether reading it again is cheap
 
     def unreadable(self, reason: str | None) -> FewpixError:
         """For work that cannot go on without this photo."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from fewpix import saving
 from fewpix.errors import FewpixError, UnreadableError, require
@@ -39,6 +39,7 @@ class RemotePhoto(Photo):
     root: str = ""  # the address that it was listed under
     key: str = ""
     stamp: tuple[int, int | None] = (0, None)  # its size and time
+    is_local: ClassVar[bool] = False
 
     def file_size(self) -> int:
         return self.stamp[0]
