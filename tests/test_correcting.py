@@ -54,6 +54,10 @@ def test_the_two_sheets_reach_the_target_and_leave_other_rows_as_they_were(cli, 
         ("path,label,truth\nsite é/0.jpg,wolf,\n", "final.csv", "Write the right class under 'truth'"),
         ("path,truth\nsite é/0.jpg,lynx\nsite é/0.jpg,empty\n", "final.csv", "checked twice"),
         ("path,truth\nsite é/0.jpg,roe der\n", "final.csv", "If that is 'roe deer'"),
+        ("path,label,truth\nsite é/0.jpg,wolf,?\n", "final.csv", "Write the right class under 'truth'"),
+        ("path,truth\nsite é/0.jpg,OK\n", "final.csv", "which is no class"),
+        ("path,truth\nsite é/0.jpg,badger\nsite é/1.jpg,badgre\n", "final.csv", "If that is 'badger'"),
+        ("path,truth\nbroken.jpg,lynx\n", "final.csv", "could not be read"),
         ("path,truth\nelsewhere.jpg,lynx\n", "final.csv", "not among the rows"),
         ("path,truth\nsite é/0.jpg,\n", "final.csv", "No row has been checked"),
         ("path,truth\nsite é/0.jpg,lynx\n", "labels.csv", "also an input"),
@@ -74,10 +78,19 @@ def test_a_named_stranger_is_no_longer_unknown():
     ]
 
 
-def test_beside_one_class_unknown_still_marks_the_bad_parts():
-    rows = [fewpix.Row(str(i), "good", 1.0, unknown=each < 0, familiarity=each) for i, each in enumerate((0.4, -0.3))]
-    final = fewpix.correct(rows, {"0": "chipped", "1": "Good"})
-    assert [(row.label, row.unknown) for row in final] == [("chipped", True), ("good", False)]
+def test_beside_one_class_a_named_defect_is_a_class_and_any_other_is_unknown():
+    scores = enumerate((0.4, -0.3, 0.2))
+    rows = [fewpix.Row(str(i), "good", 1.0, unknown=each < 0, familiarity=each) for i, each in scores]
+    final = fewpix.correct(rows, {"0": "chipped", "1": "Good", "2": "not good"})
+    assert [(row.label, row.unknown) for row in final] == [("chipped", False), ("good", False), ("good", True)]
+    assert [row.label for row in fewpix.correct(rows, {"0": "chipped"})] == ["chipped", "good", "good"]
+
+
+def test_a_truth_column_added_to_the_rows_in_a_spreadsheet_will_do(tmp_path):
+    rows = [*(fewpix.Row(f"{name}.jpg", name, 0.6) for name in ("01", "02", "03")), fewpix.Row("b.jpg", error="empty")]
+    (tmp_path / "a.csv").write_text("path,label,truth\n01.jpg,1,\n02.jpg,2,1\n03.jpg,3,Unknown\nb.jpg,,\n")
+    final = fewpix.correct(rows, tmp_path / "a.csv")
+    assert [(row.label, row.unknown) for row in final] == [("01", None), ("01", False), ("03", True), (None, None)]
 
 
 def test_tags_and_boxes_are_corrected_apart(cli, tmp_path, monkeypatch):
@@ -88,3 +101,6 @@ def test_tags_and_boxes_are_corrected_apart(cli, tmp_path, monkeypatch):
     Path("sheet.csv").write_text("path,left,top,right,bottom,truth\na.jpg,0,0,9,9,none\na.jpg,2,0,9,9,Cup; cat\n")
     cli("correct", "labels.csv", "sheet.csv", "-o", "final.csv")
     assert [(row.label, row.box.left) for row in read_rows("final.csv")] == [("", 0), ("cup", 1), ("cat;cup", 2)]
+    for truth, message in (("a.jpg,,,,,cat", "a row for each box"), ('a.jpg,0,0,9,9,"cat, cup"', "Put ; between")):
+        Path("sheet.csv").write_text(f"path,left,top,right,bottom,truth\n{truth}\n")
+        assert message in cli("correct", "labels.csv", "sheet.csv", "-o", "final.csv", code=1).err

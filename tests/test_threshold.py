@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from fewpix.checks.threshold import fit_threshold
+from fewpix.classifier.learning import fit_model
+from fewpix.methods import METHODS
 from fewpix.methods.task import Rows
 from tests.synthetic import World
 
@@ -19,7 +21,7 @@ def threshold(typical, sizes=(50, 50, 50, 50), shots=2):
 
 
 def test_it_follows_a_folder_that_scores_above_or_below_the_held_out_examples():
-    assert threshold([2.4] * 4) > HELD_OUT
+    assert threshold([2.4] * 4) > threshold([1.3] * 4) + 0.25
     assert threshold([0.8] * 4) < threshold([1.3] * 4) - 0.15
 
 
@@ -32,3 +34,12 @@ def test_many_easy_empty_frames_do_not_raise_it_for_the_animals():
 def test_many_examples_speak_for_themselves():
     moves = [threshold([2.4] * 4, shots=shots) - threshold([1.3] * 4, shots=shots) for shots in (2, 32)]
     assert moves[1] < moves[0] / 5
+
+
+def test_a_folder_that_self_training_has_no_room_for_is_judged_by_its_start(monkeypatch):
+    monkeypatch.setattr("fewpix.methods.auto.EXACT_ROWS", 80)
+    world = World(spread=1)
+    folder = world.rng.permutation(world.rows(40).values)
+    model = fit_model(world.task(8, unlabelled=folder), METHODS["auto"]).model
+    assert len(model.novelty.support) == 80
+    assert np.mean(model.predict(folder).familiarity < 0) < 0.15

@@ -47,8 +47,9 @@ def audit(rows: RowSource, checked: Checked) -> "Audit":
     written = written_truths(checked, labels.are_tags)
     labels = labels.in_view_of(text for _, text in written)
     truths = Truths.of(written, labels)
-    if not truths.answers:
-        raise FewpixError("No row has been checked. Fill in the 'truth' column with each photo's class.")
+    if len(truths.kinds) == len(truths.answers) and not all(labels.rows[each].unknown for each in truths.kinds):
+        known, rest = labels.names.values()
+        raise FewpixError(f"No truth is '{known}' or '{rest}'. Write '{known}' for the photos of that class.")
     numbers = {
         answer: number for number, answer in enumerate(dict.fromkeys([*labels.answers, *truths.answers.values()]))
     }

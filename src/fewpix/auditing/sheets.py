@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from fewpix.auditing.labels import Labels, identity
 from fewpix.classifier.rows import Row
 from fewpix.datasets.classes import key
 from fewpix.datasets.sheet import heading
@@ -52,18 +52,10 @@ def read_truths(path: StrPath) -> Iterator[tuple[Row, str]]:
         yield _checked_row(record, where), record["truth"]
 
 
-def read_corrections(path: StrPath, labels: Labels) -> Iterator[tuple[Row, str]]:
-    """From either sheet. A label that is not the row's own may be an answer, or come from another run."""
+def read_answers(path: StrPath) -> Iterator[tuple[str, Row, str]]:
+    """From either sheet: each line's place, its row with any label that it shows, and its truth."""
     for where, record in csv_records(path, TRUTH_HEADINGS):
-        row = _checked_row(record, where)
-        position = labels.positions.get(identity(row))
-        given = "" if position is None else labels.rows[position].label or ""
-        shown = record.get("label", given)
-        if position is not None and not record["truth"].strip() and key(shown) != key(given):
-            raise FewpixError(
-                f"{where}: the label is '{shown}', but the rows have '{given}'. Write the right class under 'truth'."
-            )
-        yield row, record["truth"]
+        yield where, replace(_checked_row(record, where), label=record.get("label") or None), record["truth"]
 
 
 def _checked_row(record: Mapping[str, Any], where: str) -> Row:

@@ -33,24 +33,39 @@ class Truths:
         names, answers, kinds, skipped, waiting = dict(labels.names), dict[int, Answer](), {}, 0, 0
         for row, text in pairs:
             if (position := labels.positions.get(identity(row))) is None:
-                raise FewpixError(
-                    f"{row.path} was checked, but is not among the rows. Give the rows that were sampled."
-                )
-            if key(text) in _NO_ANSWERS - labels.names.keys():
+                raise _not_among(row, labels)
+            if not is_answer(text, labels):
                 waiting += 1
                 continue
-            written = [each for each in split_tags(text) if key(each) != NO_TAGS] if labels.are_tags else [text]
-            spelt = [_spelling(each, labels.names, row) for each in written]
+            written = _tags_in(text, names, row) if labels.are_tags else [text]
+            spelt = [_spelling(each, names, row) for each in written]
             if labels.rest and key(spelt[0]) not in labels.names:
                 spelt, kinds[position] = [labels.rest], text
             if answers.setdefault(position, frozenset(map(key, spelt))) != frozenset(map(key, spelt)):
                 raise FewpixError(f"{row.path} was checked twice, with different answers. Remove one.")
             names |= {key(name): tidy(name) for name in spelt if key(name) not in names}
             skipped, waiting = skipped + waiting, 0
-        if kinds and len(kinds) == len(answers) and not all(labels.rows[each].unknown for each in kinds):
-            known, rest = labels.names.values()
-            raise FewpixError(f"No truth is '{known}' or '{rest}'. Write '{known}' for the photos of that class.")
+        if not answers:
+            raise FewpixError("No row has been checked. Fill in the 'truth' column with each photo's class.")
         return cls(answers, names, skipped, kinds)
+
+
+def is_answer(text: str, labels: Labels) -> bool:
+    return key(text) not in _NO_ANSWERS or key(text) in labels.names
+
+
+def _not_among(row: Row, labels: Labels) -> FewpixError:
+    if row.box is None and any(each.box and identity(each)[0] == identity(row)[0] for each in labels.rows):
+        return FewpixError(f"{row.path} has a row for each box. Give the box's left, top, right and bottom too.")
+    reason = "is not among the rows, or could not be read" if labels.unlabelled else "is not among the rows"
+    return FewpixError(f"{row.path} was checked, but {reason}. Give the rows that were sampled.")
+
+
+def _tags_in(text: str, names: Mapping[str, str], row: Row) -> list[str]:
+    tags = [each for each in split_tags(text) if key(each) != NO_TAGS]
+    if any(key(tag) not in names and all(key(part) in names for part in tag.split(",")) for tag in tags):
+        raise FewpixError(f"The truth for {row.path} is '{text}'. Put {TAG_SEPARATOR} between tags.")
+    return tags
 
 
 def written_truths(checked: Checked, are_tags: bool) -> list[tuple[Row, str]]:
@@ -75,7 +90,7 @@ def _spelling(written: str, names: Mapping[str, str], row: Row) -> str:
     """The class that is meant."""
     if key(written) in names:
         return written
-    if len(alike := [name for name in names if _bare(name) == _bare(written)]) == 1:
+    if len(alike := [name for name in names if bare(name) == bare(written)]) == 1:
         return alike[0]
     if near := [name for each, name in names.items() if _is_slip(key(written), each)]:
         raise FewpixError(
@@ -85,7 +100,7 @@ def _spelling(written: str, names: Mapping[str, str], row: Row) -> str:
     return written
 
 
-def _bare(name: str) -> str:
+def bare(name: str) -> str:
     """Without a full stop at its end, wide letters, or the zero of `01`, which a spreadsheet drops."""
     text = key(unicodedata.normalize("NFKC", name)).rstrip(".")
     return str(int(text)) if text.isdecimal() else text

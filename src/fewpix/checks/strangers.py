@@ -81,8 +81,9 @@ def _in_folder(task: Task, detector: NoveltyDetector, trained: SelfTraining) -> 
     assert task.folder is not None
     assert detector.head is not None
     photos, usual_terms = slice(trained.first_photo, None), replace(detector, blanks=None, anomaly=None)
-    scores = detector.head.scores(task.folder)
-    return Rows(usual_terms.familiarity(task.folder, scores, [trained.gram[photos]]), trained.labels[photos])
+    labels = trained.labels[photos]
+    features = task.folder[: len(labels)]  # beside many examples, there is room for only some
+    return Rows(usual_terms.familiarity(features, detector.head.scores(features), [trained.gram[photos]]), labels)
 
 
 def only_blanks(layout: Layout, features: Array, blanks: Array | None, classes: int) -> NoveltyDetector:

@@ -11,7 +11,8 @@ _MORE_FOR_ONE_SHOT, _MORE_WITH_SUPPORT = 2.4, 0.44
 _SAMENESS_SLACK = 1.5  # off the threshold, for each unit of variety that the examples lack
 _BURST_SLACK = 0.5  # new photos may lie five times as far from the mean as the frames of one burst
 _BELOW_TYPICAL = 0.35  # from a hard class's typical photo down to where one known photo in twenty lies
-_FOLDER_WEIGHT, _FEW_EXAMPLES = 0.4, 4  # the weight falls with more independent examples a class than these
+_WEIGHT_DOWN, _WEIGHT_UP = 0.4, 0.3  # of the folder, which may hold the examples' own bursts and so score too well
+_FEW_EXAMPLES = 4  # the folder's weight falls with more independent examples a class than these
 
 
 def fit_threshold(task: Task, known: Array, room: float, folder: Rows | None = None) -> float:
@@ -57,5 +58,6 @@ def _towards_folder(task: Task, folder: Rows, threshold: float) -> float:
     moves = np.zeros(task.classes)
     for label in np.unique(folder.labels):
         moves[label] = np.median(folder.values[folder.labels == label]) - _BELOW_TYPICAL - threshold
-    weight = _FOLDER_WEIGHT * min(_FEW_EXAMPLES / float(task.effective_counts.mean()), 1)
-    return weight * float(np.quantile(moves[task.counts > 0], 0.25))
+    move = float(np.quantile(moves[task.counts > 0], 0.25))
+    need = min(_FEW_EXAMPLES / float(task.effective_counts.mean()), 1)
+    return need * (_WEIGHT_UP if move > 0 else _WEIGHT_DOWN) * move

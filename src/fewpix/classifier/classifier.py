@@ -78,6 +78,8 @@ class Classifier:
                 parts.append(f"what stands out from their shared background ({each.encoder} at {size} pixels)")
             if each.bank is not None:
                 parts.append(f"patches unlike any of '{self.plain}'")
+            if each.bank is not None and each.bank.landmarks is not None:
+                parts.append("whether anything that those all show is missing")
             if each.queries is not None:
                 parts.append("each patch against the names")
             if each.close_up:

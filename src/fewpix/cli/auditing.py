@@ -72,7 +72,7 @@ def correct(
         *(counted(len(found.rows), "row"), plain(output), f"{found.checked:,}", f"{found.changed:,}"),
     )
     if found.new_classes:
-        log.info("Classes that only the sheets have: %s.", plain(", ".join(found.new_classes[:10])))
+        log.info("Classes that only the sheets have: %s.", plain(", ".join(map(repr, found.new_classes[:10]))))
 
 
 def _draw(rows: str, count: int, seed: int, output: str | None, earlier: "fewpix.Audit | None") -> None:

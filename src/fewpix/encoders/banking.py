@@ -14,6 +14,7 @@ from fewpix.images.photo import Photo
 
 _CANDIDATES = 4096  # patches, from which a bank is made
 _MOST_CENTROIDS = 2048  # a bank that has grown to this many is merged
+_LEAST_FOR_LANDMARKS = 3  # examples, so that two remain when one is held out to set the threshold
 
 Grids = tuple[Array, ...]  # one photo's patches at each of `subject.DEPTHS`
 
@@ -25,11 +26,13 @@ class BankSource:
 
     @cached_property
     def bank(self) -> PatchBank:
-        return PatchBank(self._centroids(list(self.patches)), self._landmarks(list(self.patches)))
+        photos = list(self.patches)
+        enough = self.earlier is not None or len(photos) >= _LEAST_FOR_LANDMARKS
+        return PatchBank(self._centroids(photos), self._landmarks(photos) if enough else None)
 
     def bank_of(self, photos: Sequence[Photo]) -> PatchBank:
         """From only some of the examples, to score the others as the whole bank will score new photos."""
-        return PatchBank(self._centroids(photos), self.bank.landmarks and self._landmarks(photos))
+        return PatchBank(self._centroids(photos), None if self.bank.landmarks is None else self._landmarks(photos))
 
     @cached_property
     def _tokens(self) -> dict[Photo, Array]:
@@ -58,4 +61,4 @@ class BankSource:
         if self.earlier is None:
             return learn_landmarks([self._aligned[photo] for photo in photos])
         before = self.earlier.landmarks
-        return before and narrow_landmarks(before, [self._aligned[photo] for photo in photos])
+        return None if before is None else narrow_landmarks(before, [self._aligned[photo] for photo in photos])

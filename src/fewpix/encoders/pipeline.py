@@ -140,7 +140,7 @@ class Pipeline:
             work.fail(str(error))
 
     def _decode(self, work: _Work, picture: Picture) -> None:
-        """A pass that an exit may spare gets no decoding of its own yet. Crops share theirs, and so do not wait."""
+        """A pass that an exit may spare gets no decoding of its own yet, unless a photo's boxes share that."""
         if work.next_pass is None:
             return
         may_read_again = work.photo.is_local and work.photo.box is None
