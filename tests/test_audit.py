@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import fewpix
 from fewpix.arrays import softmax
+from fewpix.auditing.review import how_many
 from fewpix.images.photo import Box
 from fewpix.output.reading import read_rows
 from fewpix.output.rows import Columns, write_rows
@@ -93,6 +94,14 @@ def test_any_audit_is_consistent_and_a_full_one_exact(triples, count):
         if count >= len(rows):
             assert each.low == each.high == list(truths.values()).count(name)
     assert len(audit.to_reach(1)) == len(set(audit.to_reach(1)))
+
+
+def test_a_weak_ranking_is_not_trusted_with_its_last_rows():
+    rng, chances = np.random.default_rng(0), np.linspace(0.4, 0.1, 1000)
+    checked = rng.choice(1000, 100, replace=False)
+    events = rng.random(100) < chances[checked]
+    assert how_many(chances, checked, events, lambda _: 20) == 1000
+    assert 0 < how_many(chances, checked, events, lambda _: 150) < 800
 
 
 def test_a_larger_sample_holds_the_smaller_one():

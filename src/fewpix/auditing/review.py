@@ -19,6 +19,8 @@ _SLOPE, _PIVOT = (0.75, 0.35), -1.0  # its mean and spread, and the log odds tha
 _FLOOR = (0.015, 0.6)  # of the stated rate of mistakes
 _LEAST_MISTAKES = 0.02
 _STRETCHES, _BUMP_SPREAD = 6, 0.8  # mistakes come in clusters, so each stretch of the ranking may leave the curve
+# A ranking that needs more of its length checked is weak, and the few rows left may be one burst of bold mistakes.
+_MOST_TRUSTED = 0.8
 
 
 def how_many(chances: Array, checked: Array, events: Array, may_remain: Callable[[Array], Array | float]) -> int:
@@ -47,4 +49,5 @@ def how_many(chances: Array, checked: Array, events: Array, may_remain: Callable
     hidden = rng.binomial(sizes - tried, rates[rng.choice(_CURVES, _DRAWS, p=posterior / posterior.sum())])
     remaining = hidden[:, ::-1].cumsum(1)[:, ::-1]  # if checking stops before each bin
     enough = (remaining <= may_remain(remaining[:, :1] + events.sum())).mean(0) >= _ASSURANCE
-    return int(sizes[~enough].sum())
+    length = int(sizes[~enough].sum())
+    return length if length <= _MOST_TRUSTED * len(chances) else len(chances)
