@@ -20,6 +20,7 @@ PARTS = (
     "exits",
     "interfaces",
     "jobs",
+    "gpu",
     "review",
     "scale",
     "export",

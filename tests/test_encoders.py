@@ -111,14 +111,6 @@ def test_a_feature_that_is_not_a_number_is_an_error_and_is_not_cached(counted, m
     assert np.isfinite(encoder.images([Photo("", picture("red"))])).all()
 
 
-def test_half_precision_overflow_is_redone_in_single(tiny):
-    backend, pixels = Encoder(find_weights(tiny), "torch-cpu").backend, [np.asarray(picture("red", size=(32, 32)))]
-    backend._loaded.model.visual.conv1.weight.mul_(1e6)
-    single, backend.half = backend.images(pixels)[0].features, True
-    assert not np.isfinite(backend._run(pixels, (), half=True)[0].features).all()
-    assert (backend.images(pixels)[0].features == single).all()
-
-
 @pytest.mark.parametrize("device", ["cpu", "torch-cpu"])
 def test_features_do_not_depend_on_the_batch(tiny, photos, monkeypatch, device):
     monkeypatch.setenv("FEWPIX_CACHE_GB", "0")

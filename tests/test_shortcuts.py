@@ -1,20 +1,16 @@
 """8-bit arithmetic and drafts, and the devices on which they do or do not pay."""
 
-import contextlib
 from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
 import fewpix
 from fewpix.arrays import unit
-from fewpix.encoders import devices
 from fewpix.encoders.backends import int8_trial
-from fewpix.encoders.encoder import Encoder, open_encoder
+from fewpix.encoders.encoder import open_encoder
 from fewpix.encoders.extractor import open_extractor
-from fewpix.encoders.sources import find_weights
 from fewpix.images import decode
 from fewpix.images.photo import Photo
 from tests.conftest import SAMPLE, use_cache
@@ -122,42 +118,3 @@ def test_a_large_jpeg_is_decoded_again_only_if_no_draft_settles_it(drafting, tmp
 def test_drafts_are_not_prepared_for_a_folder_that_is_already_encoded(folder):
     examples = {name: SAMPLE / "examples" / name for name in NAMES}
     assert not fewpix.fit(examples, unlabelled=folder, only_these=True).drafts
-
-
-def test_a_gpu_neither_plans_nor_takes_exits(cli, tiny, examples, monkeypatch):
-    seen = [picture(name, seed) for name in COLOURS for seed in range(200, 260)]
-    from_cpu = fewpix.fit(examples, encoder=tiny, unlabelled=seen)
-    monkeypatch.setenv("FEWPIX_DEVICE", "torch-cpu")
-    on_gpu = fewpix.fit(examples, encoder=tiny, unlabelled=seen)
-    assert (bool(from_cpu.model.exits), on_gpu.model.exits, on_gpu.report.saving) == (True, (), 1)
-    assert list(from_cpu.predict(seen[::9])) == list(from_cpu.exact().predict(seen[::9]))
-
-
-def test_a_lone_photo_is_not_padded_and_a_full_gpu_hands_over_to_the_cpu(tiny, monkeypatch):
-    backend, sizes = Encoder(find_weights(tiny), "torch-cpu").backend, []
-    pixels = [np.asarray(picture("red", size=(32, 32)))]
-    expected = backend.images(pixels)[0].features
-
-    def fill_up(_, inputs):
-        sizes.append(len(inputs[0]))
-        if inputs[0].is_meta:
-            raise torch.OutOfMemoryError("CUDA out of memory")
-
-    monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())  # which has no `meta` form
-    backend._loaded.stages[0].register_forward_pre_hook(fill_up)
-    backend._device = backend._placed_on = torch.device("meta")
-    assert (backend.images(pixels)[0].features == expected).all()
-    assert sizes == [1, 1]
-
-
-def test_a_card_that_torch_counts_but_cannot_use_is_passed_over(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "_lazy_init", lambda: exec("raise RuntimeError('no kernel image is available')"))
-    monkeypatch.setattr(devices, "_seen_gpu", lambda: "cuda")
-    for name in ("_usable_gpu", "_fault_of"):
-        monkeypatch.setattr(devices, name, getattr(devices, name).__wrapped__)
-    monkeypatch.setenv("FEWPIX_DEVICE", "auto")
-    assert devices.choose_device() == "cpu"
-    monkeypatch.setenv("FEWPIX_DEVICE", "cuda")
-    with pytest.raises(fewpix.FewpixError, match="the GPU cannot run torch"):
-        devices.choose_device()

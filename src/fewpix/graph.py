@@ -3,7 +3,7 @@
 A `Value` records what is done to it, so a formula written for arrays also writes its own graph.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -98,6 +98,13 @@ class Graph:
             declared = helper.make_tensor_value_info(name, _element_type(value.dtype), (shapes or {}).get(name))
             self._model.graph.output.append(declared)
         return self._model
+
+
+def trace(formula: Callable[..., Sequence[Any]], shapes: Sequence[Shape]) -> Any:
+    """The `onnx.ModelProto` of a formula that takes float32 values of these shapes."""
+    graph = Graph()
+    results = formula(*(graph.input(f"input{number}", np.float32, shape) for number, shape in enumerate(shapes)))
+    return graph.finish({f"output{number}": result for number, result in enumerate(results)})
 
 
 class Value(NDArrayOperatorsMixin):

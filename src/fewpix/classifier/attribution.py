@@ -11,6 +11,7 @@ from fewpix.encoders.backends import Output
 from fewpix.encoders.encoder import Encoder
 from fewpix.encoders.extractor import Extractor
 from fewpix.encoders.passes import SubjectPass, TagPass
+from fewpix.encoders.patch_names import match
 from fewpix.encoders.subject import DEPTHS, locate, pooling_weights, prominence
 from fewpix.errors import UnreadableError
 from fewpix.heads.model import Model
@@ -44,7 +45,8 @@ def _with_patches(encoder: Encoder, photo: Photo, depths: Sequence[float]) -> Ou
 def _matching(tagger: TagPass, photo: Photo, tag: int) -> Array:
     """The patches whose logit for the tag's name is in the upper half from the median to the best."""
     output = _with_patches(tagger.encoder, photo, [1])
-    logits = tagger.matches(output).patches[tag]
+    final = output.features[tagger.section.final]
+    logits = match(output.patches[0], final, tagger.encoder.weights, tagger.queries).patches[tag]
     return _upper_half(logits, float(logits.max())).reshape(output.patches[0].shape[:2])
 
 

@@ -8,11 +8,9 @@ import onnx
 
 from fewpix.classifier.classifier import Classifier
 from fewpix.deploy.resize_graph import resized
-from fewpix.encoders.anomaly import find_anomaly
 from fewpix.encoders.architectures import open_architecture
-from fewpix.encoders.passes import CloseUpPass, Pass, SubjectPass, TagPass
-from fewpix.encoders.patch_names import find_matches
-from fewpix.encoders.subject import DEPTHS, crop_edges, find_subject, patch_tokens
+from fewpix.encoders.passes import CloseUpPass, Pass, ReadoutPass
+from fewpix.encoders.subject import crop_edges
 from fewpix.errors import FewpixError
 from fewpix.files import StrPath
 from fewpix.graph import Graph, integers
@@ -57,15 +55,11 @@ def _section(each: Pass, image: Any) -> Any:
         state, features = image.graph.include(stage, state)
         states.append(state)
         parts.append(features)
-    if isinstance(each, SubjectPass):
-        rows, columns = each.encoder.grid_shape()
-        layers = [states[number][:, -rows * columns :] for number in each.encoder.patch_stages(DEPTHS)]
-        subject = find_subject(patch_tokens(layers), (rows, columns), each.background)
-        parts += [subject.features, subject.box, *([find_anomaly(layers, each.bank).score] if each.bank else [])]
-    if isinstance(each, TagPass):
-        final = parts[-1][:, -each.section.final_width :]
-        parts.append(find_matches(state, final, each.encoder.weights, each.queries).scores)
     whole = np.concatenate(parts, axis=1)
+    if isinstance(each, ReadoutPass):
+        rows, columns = each.encoder.grid_shape()
+        layers = [states[number][:, -rows * columns :] for number in each.patch_stages]
+        return np.concatenate([whole, each.read_out(whole, layers, (rows, columns))], axis=1)
     return whole if each.inner_layers else whole[:, each.encoder.section.final]
 
 

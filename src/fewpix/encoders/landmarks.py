@@ -84,8 +84,8 @@ def aligned(tokens: Array, photos: Sequence[Array]) -> list[Array]:
 def _compiled(count: int, width: int) -> Any:
     from fewpix.encoders.backends.openvino import compile_formula
 
-    def formula(patches: Any, tokens: Any) -> _Matches:
-        return _Matches(*(each[None] for each in _match(patches[0], tokens[0], count)))
+    def formula(patches: Any, tokens: Any) -> list[Any]:
+        return [_match(patches[0], tokens[0], count).distances[None]]
 
     return compile_formula(formula, [(1, count, width)] * 2)
 

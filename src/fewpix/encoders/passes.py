@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 
 from fewpix.arrays import Array
-from fewpix.encoders.anomaly import PatchBank, measure
-from fewpix.encoders.backends import ExitTest, Output
+from fewpix.encoders.anomaly import PatchBank, find_anomaly
+from fewpix.encoders.backends import ExitTest, Readout
 from fewpix.encoders.encoder import Encoder, open_encoder
 from fewpix.encoders.layout import Section
-from fewpix.encoders.patch_names import Matches, Queries, match
-from fewpix.encoders.subject import DEPTHS, Background, crop_edges, crop_share, locate
+from fewpix.encoders.patch_names import Queries, find_matches
+from fewpix.encoders.subject import DEPTHS, Background, crop_edges, crop_share, find_subject, patch_tokens
 from fewpix.images.decode import Picture
 from fewpix.images.photo import Box
-from fewpix.parallel import parallel_map
 
 
 @dataclass(frozen=True)
@@ -63,8 +62,15 @@ class Pass:
         return [output.features[self.encoder.section.final] for output in self.encoder.backend.images(pixels)]
 
 
+class ReadoutPass(Pass, Readout):
+    """Its section ends in features that a formula reads out of the patches."""
+
+    def run(self, pixels: Sequence[Array], exit_tests: Sequence[ExitTest]) -> list[Array]:
+        return self.encoder.backend.with_readout(pixels, self, exit_tests)
+
+
 @dataclass(frozen=True, kw_only=True)
-class SubjectPass(Pass):
+class SubjectPass(ReadoutPass):
     """Over the whole frame, adding the features and the box of what stands out from the background."""
 
     background: Background
@@ -77,29 +83,25 @@ class SubjectPass(Pass):
     @cached_property
     def section(self) -> Section:
         whole = self.encoder.section
-        widths = tuple(whole.stage_widths[stage] for stage in self.encoder.patch_stages(DEPTHS))
+        widths = tuple(whole.stage_widths[stage] for stage in self.patch_stages)
         return replace(whole, subject_widths=widths, scores_width=int(self.bank is not None))
 
     @cached_property
     def identity(self) -> bytes:
         return self.encoder.identity + self.background.fingerprint + (self.bank.fingerprint if self.bank else b"")
 
-    def run(self, pixels: Sequence[Array], exit_tests: Sequence[ExitTest]) -> list[Array]:
-        stages = self.encoder.patch_stages(DEPTHS)
-        return parallel_map(
-            self._with_subject, self.encoder.backend.images(pixels, exit_tests=exit_tests, patch_stages=stages)
-        )
+    @property
+    def patch_stages(self) -> list[int]:
+        return self.encoder.patch_stages(DEPTHS)
 
-    def _with_subject(self, output: Output) -> Array:
-        if len(output.patches) < len(DEPTHS) or not np.isfinite(output.features).all():
-            return output.features
-        subject = locate(output.patches, self.background)
-        anomaly = measure(output.patches, self.bank).score if self.bank else []
-        return np.concatenate([output.features, subject.features, subject.box, anomaly], dtype=np.float16)
+    def read_out(self, features: Any, layers: Sequence[Any], grid: tuple[int, int]) -> Any:
+        subject = find_subject(patch_tokens(layers), grid, self.background)
+        anomaly = [find_anomaly(layers, self.bank).score] if self.bank else []
+        return np.concatenate([subject.features, subject.box, *anomaly], axis=1)
 
 
 @dataclass(frozen=True, kw_only=True)
-class TagPass(Pass):
+class TagPass(ReadoutPass):
     """Over the whole frame, adding how well its patches, and all of it, match each tag's name."""
 
     queries: Queries
@@ -116,19 +118,12 @@ class TagPass(Pass):
     def identity(self) -> bytes:
         return self.encoder.identity + self.queries.fingerprint
 
-    def run(self, pixels: Sequence[Array], exit_tests: Sequence[ExitTest]) -> list[Array]:
-        stages = self.encoder.patch_stages([1])
-        return parallel_map(
-            self._with_scores, self.encoder.backend.images(pixels, exit_tests=exit_tests, patch_stages=stages)
-        )
+    @property
+    def patch_stages(self) -> list[int]:
+        return self.encoder.patch_stages([1])
 
-    def _with_scores(self, output: Output) -> Array:
-        if not output.patches:  # it left by an early exit
-            return output.features
-        return np.concatenate([output.features, self.matches(output).scores], dtype=np.float16)
-
-    def matches(self, output: Output) -> Matches:
-        return match(output.patches[0], output.features[self.section.final], self.encoder.weights, self.queries)
+    def read_out(self, features: Any, layers: Sequence[Any], grid: tuple[int, int]) -> Any:
+        return find_matches(layers[0], features[:, self.section.final], self.encoder.weights, self.queries).scores
 
 
 @dataclass(frozen=True, kw_only=True)

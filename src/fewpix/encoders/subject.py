@@ -1,6 +1,6 @@
 """Finding a photo's subject: the patches that stand out from a background which the photos share.
 
-The formulas here are written once, for graph values. The CPU runs them through OpenVINO, and the export copies them.
+The formulas here are written once, for graph values. OpenVINO or torch runs them, and the export copies them.
 """
 
 from collections.abc import Sequence

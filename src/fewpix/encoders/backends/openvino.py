@@ -4,7 +4,7 @@ import queue
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from openvino import opset13 as ops
 
 from fewpix.arrays import Array
 from fewpix.encoders.architectures import text_inputs
-from fewpix.encoders.backends import ExitTest, Output, TowerFacts, patch_grid
+from fewpix.encoders.backends import ExitTest, Output, Readout, TowerFacts, patch_grid, readout_graph
 from fewpix.encoders.backends.converted import Converted, Tower
 from fewpix.encoders.devices import full_precision
 from fewpix.encoders.weights import Weights
@@ -23,6 +23,7 @@ from fewpix.parallel import cores, thread_map
 
 # OpenVINO's bindings set themselves up on first meeting an array, and deadlock if two threads do that at once.
 _passing_arrays = threading.Lock()
+_compiling_readout = threading.Lock()  # or every core's first photo would compile its own
 
 
 class CompiledModel:
@@ -53,17 +54,31 @@ class CompiledModel:
             self._requests.put(request)
 
 
-def compile_formula(formula: Callable[..., Any], shapes: Sequence[tuple[int, ...]]) -> CompiledModel:
-    """In single precision. It takes arrays of these shapes, and gives a named tuple.
+def compile_formula(formula: Callable[..., Sequence[Any]], shapes: Sequence[tuple[int, ...]]) -> CompiledModel:
+    """It takes arrays of these shapes. NumPy would do, but its BLAS threads spin against the encoder's."""
+    from fewpix.graph import trace
 
-    NumPy would do, but its BLAS threads spin against the encoder's after every call.
-    """
-    from fewpix.graph import Graph
+    return _in_single_precision(trace(formula, shapes))
 
-    graph, core = Graph(), openvino.Core()
-    inputs = [graph.input(f"input{number}", np.float32, shape) for number, shape in enumerate(shapes)]
-    model = graph.finish(formula(*inputs)._asdict())
-    return CompiledModel(core, core.read_model(model.SerializeToString()), "f32")
+
+def _in_single_precision(graph: Any) -> CompiledModel:
+    core = openvino.Core()
+    return CompiledModel(core, core.read_model(graph.SerializeToString()), "f32")
+
+
+@lru_cache(maxsize=4)
+def _compile_readout(readout: Readout, width: int, grid: tuple[int, int], channels: int) -> CompiledModel:
+    return _in_single_precision(readout_graph(readout, width, grid, channels))
+
+
+def _followed_by(readout: Readout, output: Output) -> Array:
+    if len(output.patches) < len(readout.patch_stages) or not np.isfinite(output.features).all():
+        return output.features
+    rows, columns, channels = output.patches[0].shape
+    with _compiling_readout:
+        run = _compile_readout(readout, len(output.features), (rows, columns), channels)
+    (whole,) = run(output.features.astype(np.float32), *(grid.reshape(-1, channels) for grid in output.patches))
+    return whole.astype(np.float16)
 
 
 def best_precision() -> str:
@@ -125,6 +140,10 @@ class OpenVinoBackend:
     ) -> list[Output]:
         tests: Sequence[ExitTest | None] = exit_tests or [None] * len(pixels)
         return [self._image(picture, test, tuple(patch_stages)) for picture, test in zip(pixels, tests, strict=True)]
+
+    def with_readout(self, pixels: Sequence[Array], readout: Readout, exit_tests: Sequence[ExitTest]) -> list[Array]:
+        outputs = self.images(pixels, exit_tests=exit_tests, patch_stages=readout.patch_stages)
+        return [_followed_by(readout, output) for output in outputs]
 
     def _image(self, state: Array, should_exit: ExitTest | None, patch_stages: tuple[int, ...]) -> Output:
         features, patches = np.empty(0, np.float16), []

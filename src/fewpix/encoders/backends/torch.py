@@ -4,21 +4,24 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from fewpix.arrays import Array
 from fewpix.encoders.architectures.torch_stages import Stage, blank_pixels, split
-from fewpix.encoders.backends import ExitTest, Output, TowerFacts, patch_grid
+from fewpix.encoders.backends import ExitTest, Output, Readout, TowerFacts, grid_of, patch_grid, readout_graph
+from fewpix.encoders.backends.torch_graph import TorchGraph
 from fewpix.encoders.devices import full_precision
 from fewpix.encoders.weights import Weights
 from fewpix.parallel import batched
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+_Finish = Callable[[Tensor, list[Tensor]], list[Output]]  # from a batch's features, and the states that were asked for
 
 _BATCH_SIZES = {"cuda": 64, "mps": 32, "cpu": 4}
 
@@ -87,34 +90,59 @@ class TorchBackend:
     def images(
         self, pixels: Sequence[Array], *, exit_tests: Sequence[ExitTest] = (), patch_stages: Sequence[int] = ()
     ) -> list[Output]:
-        outputs = self._run(pixels, patch_stages, half=self.half)
-        overflowed = [not np.isfinite(output.features).all() for output in outputs]
-        if self.half and any(overflowed):
-            again = self._run(pixels, patch_stages, half=False)
-            outputs = [again[i] if overflowed[i] else outputs[i] for i in range(len(pixels))]
-        return outputs
+        resize = self._weights.resize
 
-    def _run(self, pixels: Sequence[Array], patch_stages: Sequence[int], half: bool) -> list[Output]:
+        def with_patches(features: Tensor, states: list[Tensor]) -> list[Output]:
+            rows, kept = _to_half(features), [state.cpu().numpy() for state in states]
+            return [Output(row, tuple(patch_grid(each[i], resize) for each in kept)) for i, row in enumerate(rows)]
+
+        return self._run(pixels, patch_stages, with_patches)
+
+    def with_readout(self, pixels: Sequence[Array], readout: Readout, exit_tests: Sequence[ExitTest]) -> list[Array]:
+        def read_out(features: Tensor, states: list[Tensor]) -> list[Output]:
+            _, tokens, channels = states[0].shape
+            rows, columns = grid_of(tokens, self._weights.resize)
+            run = _place_readout(readout, features.shape[1], (rows, columns), channels, features.device)
+            (whole,) = run(features, *(state[:, -rows * columns :] for state in states))
+            return list(map(Output, _to_half(whole)))
+
+        return [output.features for output in self._run(pixels, readout.patch_stages, read_out)]
+
+    def _run(self, pixels: Sequence[Array], patch_stages: Sequence[int], finish: _Finish) -> list[Output]:
         # Kernels are prepared for each shape, so batches come in few sizes.
-        padding = 2 ** (len(pixels) - 1).bit_length() - len(pixels)
-        batch = torch.from_numpy(np.stack([*pixels, *[pixels[0]] * padding]))
+        count = len(pixels)
+        batch = torch.from_numpy(np.stack([*pixels, *[pixels[0]] * (2 ** (count - 1).bit_length() - count)]))
 
-        def run_stages(loaded: _Loaded) -> tuple[Array, list[Array]]:
+        def run_stages(loaded: _Loaded, half: bool) -> list[Output]:
             with torch.autocast(self._device.type, torch.float16, enabled=half and self.half):
                 state, parts, kept = batch.to(self._device), [], []
                 for number, stage in enumerate(loaded.stages):
                     state, features = stage(state)
                     parts.append(features)
                     if number in patch_stages:
-                        kept.append(state[: len(pixels)].float().cpu().numpy())
-                return torch.cat(parts, 1).half().cpu().numpy(), kept
+                        kept.append(state[:count].float())
+            return finish(torch.cat(parts, 1)[:count], kept)
 
-        rows, kept = self._on_device(run_stages)
-        resize = self._weights.resize
-        return [Output(rows[i], tuple(patch_grid(states[i], resize) for states in kept)) for i in range(len(pixels))]
+        outputs = self._on_device(partial(run_stages, half=True))
+        overflowed = [not np.isfinite(output.features).all() for output in outputs]
+        if self.half and any(overflowed):
+            again = self._on_device(partial(run_stages, half=False))
+            outputs = [again[i] if overflowed[i] else outputs[i] for i in range(count)]
+        return outputs
 
     def texts(self, tokens: Array) -> Array:
         def encode(rows: list[Array], loaded: _Loaded) -> Array:
             return loaded.model.encode_text(torch.from_numpy(np.stack(rows)).to(self._device)).cpu().numpy()
 
         return np.concatenate([self._on_device(partial(encode, rows)) for rows in batched(tokens, 64)])
+
+
+def _to_half(features: Tensor) -> Array:
+    return features.half().cpu().numpy()
+
+
+@lru_cache(maxsize=4)
+def _place_readout(
+    readout: Readout, width: int, grid: tuple[int, int], channels: int, device: torch.device
+) -> TorchGraph:
+    return TorchGraph(readout_graph(readout, width, grid, channels), device)
