@@ -1,7 +1,8 @@
 """What runs an encoder: OpenVINO on a CPU, torch on a GPU."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -26,12 +27,14 @@ class Output:
     patches: tuple[Array, ...] = ()  # float32, `(rows, columns, channels)`, for each stage that was asked for
 
 
-class Readout(Hashable, Protocol):
+class Readout(ABC):
     """Further features from a transformer's patches, worked out on the device that holds those."""
 
     @property
+    @abstractmethod
     def patch_stages(self) -> list[int]: ...
 
+    @abstractmethod
     def read_out(self, features: Any, layers: Sequence[Any], grid: tuple[int, int]) -> Any:
         """From graph values: the tower's features, `(1, width)`, and each stage's `(1, rows × columns, channels)`."""
 
