@@ -1,6 +1,8 @@
 """The torch backend. It runs on CUDA where there is a card, and otherwise on the CPU."""
 
 import contextlib
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -9,9 +11,16 @@ import torch
 import fewpix
 from fewpix.arrays import unit
 from fewpix.encoders import devices
+from fewpix.encoders.anomaly import PatchBank, bank_tokens, find_anomaly
+from fewpix.encoders.backends.openvino import compile_formula
+from fewpix.encoders.backends.torch_graph import TorchGraph
 from fewpix.encoders.encoder import Encoder
+from fewpix.encoders.landmarks import Landmarks
 from fewpix.encoders.sources import find_weights
+from fewpix.encoders.subject import Background, find_subject, patch_tokens
+from fewpix.graph import trace
 from fewpix.images.photo import Photo
+from fewpix.parallel import parallel_map
 from tests.conftest import ROOT
 from tests.scenes import SUBJECTS, scene, tray
 from tests.tiny import COLOURS, picture
@@ -47,6 +56,40 @@ def test_the_scores_of_anomalies_and_of_names_are_the_cpus(stored, monkeypatch):
     np.testing.assert_allclose(on_gpu[:, scores], on_cpu[:, scores], atol=0.05)
 
 
+def test_a_formula_over_a_large_batch_is_the_cpus_though_one_picture_overflowed():
+    rng = np.random.default_rng(0)
+    usual = rng.normal(size=(3, 64, 8))
+    layers = (usual[:, None] + rng.normal(0, 0.3, (3, 40, 64, 8))).astype(np.float32)
+    layers[:, 17] = np.nan
+    background = Background(patch_tokens(list(usual))[::4].astype(np.float16), spread=0.2)
+    tokens = bank_tokens(list(usual)).astype(np.float16)
+    bank = PatchBank(tokens, Landmarks(tokens, np.ones(64, np.float32)))
+
+    def formula(*layers):
+        subject = find_subject(patch_tokens(layers), (8, 8), background)
+        return [np.concatenate([subject.features, subject.box, find_anomaly(layers, bank).score], axis=1)]
+
+    shapes, device = [(1, 64, 8)] * 3, torch.device(GPU.removeprefix("torch-"))
+    (batch,) = TorchGraph(trace(formula, shapes), device)(*torch.from_numpy(layers).to(device))
+    alone, finite = compile_formula(formula, shapes), np.arange(40) != 17
+    expected = [alone(*each)[0] for each in layers.swapaxes(0, 1)[finite]]
+    np.testing.assert_allclose(batch.cpu().numpy()[finite], expected, atol=1e-3)
+
+
+def test_two_encoders_take_turns_on_the_device(tiny):
+    backends, busy, clashes = [Encoder(find_weights(tiny), GPU).backend for _ in range(2)], threading.Lock(), []
+
+    def occupy(*_):
+        clashes.append(busy.locked())
+        with busy:
+            time.sleep(0.1)
+
+    for backend in backends:
+        backend._loaded.stages[0].register_forward_pre_hook(occupy)
+    parallel_map(lambda backend: backend.images([np.asarray(picture("red", size=(32, 32)))]), backends)
+    assert clashes == [False, False]
+
+
 def test_half_precision_overflow_is_redone_in_single(tiny):
     backend, pixels = Encoder(find_weights(tiny), GPU).backend, [np.asarray(picture("red", size=(32, 32)))]
     backend._loaded.model.visual.conv1.weight.mul_(1e6)
@@ -66,7 +109,8 @@ def test_a_gpu_neither_plans_nor_takes_exits(cli, tiny, examples, monkeypatch):
     assert list(from_cpu.predict(seen[::9])) == list(from_cpu.exact().predict(seen[::9]))
 
 
-def test_a_lone_photo_is_not_padded_and_a_full_gpu_hands_over_to_the_cpu(tiny, monkeypatch):
+@pytest.mark.parametrize("message", ["CUDA out of memory", "CUDA error: CUBLAS_STATUS_ALLOC_FAILED"])
+def test_a_lone_photo_is_not_padded_and_a_full_gpu_hands_over_to_the_cpu(message, tiny, monkeypatch):
     backend, sizes = Encoder(find_weights(tiny), "torch-cpu").backend, []
     pixels = [np.asarray(picture("red", size=(32, 32)))]
     expected = backend.images(pixels)[0].features
@@ -74,7 +118,7 @@ def test_a_lone_photo_is_not_padded_and_a_full_gpu_hands_over_to_the_cpu(tiny, m
     def fill_up(_, inputs):
         sizes.append(len(inputs[0]))
         if inputs[0].is_meta:
-            raise torch.OutOfMemoryError("CUDA out of memory")
+            raise RuntimeError(message)
 
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())  # which has no `meta` form
     backend._loaded.stages[0].register_forward_pre_hook(fill_up)

@@ -75,6 +75,6 @@ def test_the_declared_dependencies_are_those_imported():
     providers = packages_distributions()
     imported = {canonical(name) for module in outside for name in providers[module]}
     assert imported <= declared
-    # The first sets a floor, and the others are loaded by name or by another library.
-    indirect = {"openvino-telemetry", "diffusers", "transformers", "onnxscript", "python-multipart", "fewpix"}
-    assert declared - imported <= indirect
+    only_bounded = {"openvino-telemetry", "httpx2"}
+    loaded_indirectly = {"diffusers", "transformers", "onnxscript", "python-multipart", "fewpix"}
+    assert declared - imported <= only_bounded | loaded_indirectly

@@ -25,7 +25,7 @@ from fewpix.images.decode import decode
 from fewpix.images.photo import Photo
 from fewpix.parallel import batched, cores, thread_map
 
-_FEATURES_VERSION = 4  # raise it with any change to decoding, resizing or pooling
+_FEATURES_VERSION = 4  # raise it with any change to decoding, resizing, pooling or a readout
 
 
 class Encoder:

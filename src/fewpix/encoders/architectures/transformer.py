@@ -63,7 +63,7 @@ class Transformer:
 
 
 def _layer_scale(tensors: Checkpoint, name: str) -> Array | float:
-    return tensors[name] if name in tensors else 1.0  # noqa: SIM401
+    return tensors[name] if name in tensors else 1.0
 
 
 def linear(tokens: Any, tensors: Checkpoint, scale: Array | float = 1.0) -> Any:

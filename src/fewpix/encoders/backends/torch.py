@@ -24,6 +24,8 @@ T = TypeVar("T")
 _Finish = Callable[[Tensor, list[Tensor]], list[Output]]  # from a batch's features, and the states that were asked for
 
 _BATCH_SIZES = {"cuda": 64, "mps": 32, "cpu": 4}
+_FULL = ("out of memory", "ALLOC_FAILED")  # neither a full MPS device nor cuBLAS raises a type of its own
+_using_device = threading.RLock()  # for all encoders: torch crashes if two threads use MPS at once
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,6 @@ class TorchBackend:
         self.half = self._device.type != "cpu" and not full_precision()
         where = torch.cuda.get_device_name() if device == "cuda" else self._device.type.upper()
         self.name = f"torch {torch.__version__}, {where}, {'f16' if self.half else 'f32'}"
-        self._lock = threading.RLock()
         self._placed_on: torch.device | None = None
 
     @cached_property
@@ -64,11 +65,11 @@ class TorchBackend:
 
     def _on_device(self, work: Callable[[_Loaded], T]) -> T:
         """Another program may fill the GPU at any time. The work then goes on, on the CPU."""
-        with self._lock, torch.inference_mode():
+        with _using_device, torch.inference_mode():
             try:
                 return work(self._placed())
-            except RuntimeError as error:  # a full MPS device raises no type of its own
-                if self._device.type == "cpu" or "out of memory" not in str(error):
+            except RuntimeError as error:
+                if self._device.type == "cpu" or not any(sign in str(error) for sign in _FULL):
                     raise
             log.warning("The GPU's memory is full, so this run goes on, slowly, on the CPU. Try FEWPIX_DEVICE=cpu.")
             self._device, self.half = torch.device("cpu"), False
@@ -84,7 +85,7 @@ class TorchBackend:
 
     @property
     def facts(self) -> TowerFacts:
-        with self._lock:
+        with _using_device:
             return self._loaded.facts
 
     def images(
@@ -123,9 +124,10 @@ class TorchBackend:
                         kept.append(state[:count].float())
             return finish(torch.cat(parts, 1)[:count], kept)
 
+        may_overflow = self.half  # another worker may hand over to the CPU meanwhile
         outputs = self._on_device(partial(run_stages, half=True))
         overflowed = [not np.isfinite(output.features).all() for output in outputs]
-        if self.half and any(overflowed):
+        if may_overflow and any(overflowed):
             again = self._on_device(partial(run_stages, half=False))
             outputs = [again[i] if overflowed[i] else outputs[i] for i in range(count)]
         return outputs
