@@ -1,11 +1,15 @@
-"""The folder's say in the threshold for unknown photos."""
+"""The threshold for unknown photos, where the examples may mislead."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from fewpix.arrays import unit
 from fewpix.checks.threshold import fit_threshold
 from fewpix.classifier.learning import fit_model
 from fewpix.methods import METHODS
+from fewpix.methods.independence import tightness
 from fewpix.methods.task import Rows
 from tests.synthetic import World
 
@@ -43,3 +47,24 @@ def test_a_folder_that_self_training_has_no_room_for_is_judged_by_its_start(monk
     model = fit_model(world.task(8, unlabelled=folder), METHODS["auto"]).model
     assert len(model.novelty.support) == 80
     assert np.mean(model.predict(folder).familiarity < 0) < 0.15
+
+
+def test_tightness_follows_its_equation():
+    labels = np.array([0, 0, 0, 2, 5, 5])
+    rows = unit(np.random.default_rng(0).normal(size=(6, 8)) + labels[:, None])
+    distances, classmates = 1 - rows @ rows.T, labels[:, None] == labels
+    within = distances[classmates & ~np.eye(6, dtype=bool)].mean()
+    assert tightness(rows, labels) == pytest.approx(np.log(distances[~classmates].mean() / within), abs=1e-3)
+    assert tightness(rows[:3], labels[:3]) == tightness(rows[2:5], labels[2:5]) == 0
+
+
+def test_without_a_folder_examples_that_look_alike_leave_room_for_known_photos():
+    marked = []
+    for seed in range(4):
+        world = World(5, spread=1.2, naming=0, seed=seed)
+        task, sittings = world.task(4), world.rows(1).values - world.centres
+        own = task.features - world.centres[task.labels]
+        alike = world.centres[task.labels] + 0.6 * sittings[task.labels] + 0.8 * own
+        model = fit_model(replace(task, features=alike.astype(np.float16)), METHODS["auto"]).model
+        marked.append(np.mean(model.predict(world.rows(40).values).familiarity < 0))
+    assert np.mean(marked) < 0.2  # it is 0.6 with no slack

@@ -3,16 +3,18 @@
 import numpy as np
 
 from fewpix.arrays import Array, class_means
+from fewpix.methods.independence import tightness
 from fewpix.methods.task import USUAL_FALSE_ALARMS, Rows, Task
 
 _MARGIN = 0.86  # of the false alarms that are allowed, since a few examples estimate a tail roughly
 # A held-out example lacks a share of its class's examples that a new photo has, so this many more may fall below.
 _MORE_FOR_ONE_SHOT, _MORE_WITH_SUPPORT = 2.4, 0.44
 _SAMENESS_SLACK = 1.5  # off the threshold, for each unit of variety that the examples lack
+_USUAL_TIGHTNESS, _MOST_TIGHTNESS_SLACK = 0.5, 0.25  # without a folder, tighter classes may be look-alikes
 _BURST_SLACK = 0.5  # new photos may lie five times as far from the mean as the frames of one burst
 _BELOW_TYPICAL = 0.35  # from a hard class's typical photo down to where one known photo in twenty lies
 _WEIGHT_DOWN, _WEIGHT_UP = 0.4, 0.3  # of the folder, which may hold the examples' own bursts and so score too well
-_FEW_EXAMPLES = 4  # the folder's weight falls with more independent examples a class than these
+_FEW_EXAMPLES = 4  # the folder's weight and the slack for tightness fall with more independent examples a class
 
 
 def fit_threshold(task: Task, known: Array, room: float, folder: Rows | None = None) -> float:
@@ -31,9 +33,18 @@ def fit_threshold(task: Task, known: Array, room: float, folder: Rows | None = N
     threshold = from_examples(task.allowed_false_alarms)
     if len(task.independent) == 1:
         return threshold - _BURST_SLACK
-    slack = 0 if task.folder is None else _SAMENESS_SLACK * task.sameness * float(task.judged.mean())
+    slack = _slack_for_look_alikes(task) * float(task.judged.mean())
     correction = _towards_folder(task, folder, from_examples(USUAL_FALSE_ALARMS) - slack) if folder else 0
     return threshold - slack + correction
+
+
+def _slack_for_look_alikes(task: Task) -> float:
+    """Examples that look alike score better, when held out, than a new photo of their class would."""
+    if task.folder is not None:
+        return _SAMENESS_SLACK * task.sameness
+    rows = task.independent
+    excess = tightness(task.final(task.features[rows]), task.labels[rows]) - _USUAL_TIGHTNESS
+    return float(np.clip(excess, 0, _MOST_TIGHTNESS_SLACK) * min(_FEW_EXAMPLES / task.group_counts.mean(), 1))
 
 
 def _lower_bound(known: Array, judged: Array, share: float, count: int) -> float:

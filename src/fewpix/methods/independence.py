@@ -92,3 +92,16 @@ def relative_variety(layout: Layout, features: Array, labels: Array, unlabelled:
     nearest = distances.argmin(1)
     ratios = (within[nearest] / np.maximum(distances.min(1), 1e-6))[counts[nearest] > 1]
     return float(np.median(ratios)) if len(ratios) else 1.0
+
+
+def tightness(rows: Array, labels: Array) -> float:
+    """The log of the mean cosine distance between classes over that within them, or 0 if either has no pair."""
+    labels = np.unique(labels, return_inverse=True)[1]
+    counts = np.bincount(labels)
+    if not 1 < len(counts) < len(labels):
+        return 0.0
+    sums = class_means(rows, labels, len(counts)).astype(float) * counts[:, None]
+    in_classes, in_all = np.square(sums).sum(), np.square(sums.sum(0)).sum()  # sums of cosines over ordered pairs
+    within = 1 - (in_classes - len(labels)) / (counts @ counts - len(labels))
+    between = 1 - (in_all - in_classes) / (len(labels) ** 2 - counts @ counts)
+    return float(np.log(max(between, 1e-6) / max(within, 1e-6)))
