@@ -1,4 +1,6 @@
 import json
+from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -9,10 +11,23 @@ from PIL import Image
 import fewpix
 from fewpix.deploy.export import export
 from fewpix.deploy.resize_graph import resized
+from fewpix.encoders.architectures import open_architecture
 from fewpix.graph import Graph
 from fewpix.images.resize import Resize
 from tests.conftest import SAMPLE
 from tests.tiny import picture
+
+
+@cache
+def traced_once(weights):
+    stages = list(open_architecture(weights).image_stages())
+    return SimpleNamespace(image_stages=lambda: stages)
+
+
+@pytest.fixture
+def reusing_the_tower(monkeypatch):
+    """Tracing the tiny encoder in torch takes far longer than the rest of an export."""
+    monkeypatch.setattr("fewpix.deploy.export.open_architecture", traced_once)
 
 
 @pytest.mark.parametrize("mode", ["squash", "shortest", "longest"])
@@ -27,6 +42,7 @@ def test_the_graph_resizes_as_pillow_does(mode, size):
     assert gaps.mean() < 0.2
 
 
+@pytest.mark.usefixtures("reusing_the_tower")
 @pytest.mark.parametrize("method", ["auto", "lamp", "clip-adapter"])
 def test_the_file_alone_gives_predicts_answers(cli, tiny, examples, tmp_path, method):
     (fitted := fewpix.fit(examples, encoder=tiny, method=method)).save(tmp_path / "a.fewpix")
@@ -40,6 +56,7 @@ def test_the_file_alone_gives_predicts_answers(cli, tiny, examples, tmp_path, me
     np.testing.assert_allclose(answers, fitted.probabilities(pictures), atol=0.02)
 
 
+@pytest.mark.usefixtures("reusing_the_tower")
 @pytest.mark.parametrize("classes", [[], ["pink"]])
 def test_the_file_marks_strangers_as_predict_does(tiny, examples, photos, tmp_path, classes):
     known = {name: examples / name for name in ("red", "green")}
