@@ -20,7 +20,6 @@ PARTS = (
     "exits",
     "interfaces",
     "jobs",
-    "gpu",
     "review",
     "scale",
     "export",
