@@ -22,6 +22,8 @@ def fit_threshold(task: Task, known: Array, room: float, folder: Rows | None = N
 
     At the usual false alarms, the threshold stays at least `room` under the median example.
     """
+    if task.folder is None:
+        known = known - _slack_for_tightness(task) * task.judged
 
     def from_examples(false_alarms: float) -> float:
         share = _MARGIN + _MORE_FOR_ONE_SHOT * float(np.mean(task.judged / task.group_counts[task.labels]))
@@ -33,15 +35,13 @@ def fit_threshold(task: Task, known: Array, room: float, folder: Rows | None = N
     threshold = from_examples(task.allowed_false_alarms)
     if len(task.independent) == 1:
         return threshold - _BURST_SLACK
-    slack = _slack_for_look_alikes(task) * float(task.judged.mean())
+    slack = 0 if task.folder is None else _SAMENESS_SLACK * task.sameness * float(task.judged.mean())
     correction = _towards_folder(task, folder, from_examples(USUAL_FALSE_ALARMS) - slack) if folder else 0
     return threshold - slack + correction
 
 
-def _slack_for_look_alikes(task: Task) -> float:
-    """Examples that look alike score better, when held out, than a new photo of their class would."""
-    if task.folder is not None:
-        return _SAMENESS_SLACK * task.sameness
+def _slack_for_tightness(task: Task) -> float:
+    """An example that is judged by look-alikes scores better than a new photo of its class would."""
     rows = task.independent
     excess = tightness(task.final(task.features[rows]), task.labels[rows]) - _USUAL_TIGHTNESS
     return float(np.clip(excess, 0, _MOST_TIGHTNESS_SLACK) * min(_FEW_EXAMPLES / task.group_counts.mean(), 1))
