@@ -43,7 +43,7 @@ def fit_threshold(task: Task, known: Array, room: float, folder: Rows | None = N
 def _slack_for_tightness(task: Task) -> float:
     """An example that is judged by look-alikes scores better than a new photo of its class would."""
     rows = task.independent
-    excess = tightness(task.final(task.features[rows]), task.labels[rows]) - _USUAL_TIGHTNESS
+    excess = tightness(task.final(task.features)[rows], task.labels[rows]) - _USUAL_TIGHTNESS
     return float(np.clip(excess, 0, _MOST_TIGHTNESS_SLACK) * min(_FEW_EXAMPLES / task.group_counts.mean(), 1))
 
 
